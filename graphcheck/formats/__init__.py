@@ -1,0 +1,1 @@
+"""Files to a `Model`, recognised by content."""

@@ -1,0 +1,54 @@
+"""What a model file holds, whatever its format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from graphcheck.findings import Shape
+from graphcheck.schema import GraphDef, MetaGraphDef, SavedModel
+
+Format = Literal[
+    "graphdef", "graphdef-text", "metagraph", "checkpoint", "saved-model", "weights-only", "keras"
+]
+
+
+@dataclass(frozen=True)
+class StoredTensor:
+    dtype: int
+    shape: Shape
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    prefix: Path  # what TensorFlow's restore takes; a pattern for a sharded V1 checkpoint
+    version: Literal[1, 2]
+    tensors: dict[str, StoredTensor]  # by key; a partitioned variable appears once, whole
+    shards: tuple[Path, ...]  # every data file that the index calls for
+    damage: tuple[str, ...] = ()  # a sentence for each shard that is missing or cut short
+
+
+@dataclass(frozen=True)
+class KerasFile:
+    container: Literal["h5", "keras"]
+    keras_version: str | None
+    has_architecture: bool
+
+
+@dataclass
+class Model:
+    path: str  # as the user gave it; "-" for standard input
+    format: Format
+    graph: GraphDef | None = None  # None for "weights-only" and "keras"
+    file: Path | None = None  # the file that holds the graph, or the Keras file
+    folder: Path | None = None  # the model's own folder; reads outside it are host access
+    members: tuple[Path, ...] = ()  # every file of the model: none may be written over
+    size_bytes: int = 0
+    meta: MetaGraphDef | None = None  # the chosen MetaGraph; `graph` is its graph_def
+    saved_model: SavedModel | None = None
+    checkpoint: Checkpoint | None = None  # a SavedModel's variables too
+    keras: KerasFile | None = None
+    weights_skipped: bool = False  # big tensors hold only `graphcheck_skipped_bytes`
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Reading and editing GraphDefs, with no knowledge of files or releases."""

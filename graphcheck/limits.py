@@ -1,0 +1,9 @@
+"""Limits on what graphcheck reads and builds, set above real use. docs/limits.md lists them."""
+
+MESSAGE_BYTES = 2**31 - 1  # protobuf's own limit, and so TensorFlow's
+NESTING_DEPTH = 100  # likewise
+NODES = 5_000_000
+TEXT_BYTES = 2**29
+GZIP_EXPANSION = 1_000
+TENSOR_BYTES = 2**31 - 1
+INLINED_NODES = 2_000_000

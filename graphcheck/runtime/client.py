@@ -1,0 +1,240 @@
+"""The client of the worker: starts it, sends it jobs, and turns its failures into messages."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import queue
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from graphcheck import progress
+from graphcheck.errors import UsageError, WorkerError
+from graphcheck.runtime.interpreter import Interpreter
+
+_SERVE = Path(__file__).parent / "worker" / "serve.py"
+_DEFAULT_TIMEOUT_SECONDS = 900
+
+
+class JobError(WorkerError):
+    """A job raised an exception; the worker lives on."""
+
+    def __init__(self, error_type: str, text: str) -> None:
+        first_line = text.strip().partition("\n")[0][:500]
+        super().__init__(f"TensorFlow raised {error_type}: {first_line}", "Use -v for its log.")
+        self.error_type = error_type
+        self.text = text
+
+
+class CrashError(WorkerError):
+    """The worker died during a job."""
+
+
+class Worker:
+    """One process with TensorFlow loaded. Making it starts the import without waiting for it."""
+
+    def __init__(self, interpreter: Interpreter) -> None:
+        self.interpreter = interpreter
+        self._timeout = _timeout_seconds()
+        self._numbers = itertools.count()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._version = ""
+        self._log_position = 0
+        with _scratch_errors():
+            self._folder = Path(tempfile.mkdtemp(prefix="graphcheck-"))
+        try:
+            self._start()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def version(self) -> str:
+        self._wait_until_ready()
+        return self._version
+
+    def scratch(self, suffix: str = "") -> Path:
+        """A free path in a folder that goes away with the worker."""
+        return self._folder / f"{next(self._numbers)}{suffix}"
+
+    def call(self, job: str, /, **arguments: Any) -> Any:
+        """Run `handle(**arguments)` of `worker/job_<job>.py`. After a crash, it starts anew."""
+        self._wait_until_ready()
+        return self._receive(self._send(job, arguments))
+
+    def close(self) -> None:
+        self._stop()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _start(self) -> None:
+        python = self.interpreter.python
+        try:
+            with open(self._folder / "log", "ab") as log:
+                self._process = subprocess.Popen(
+                    [python, _SERVE],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env={**os.environ, **dict(self.interpreter.environment)},
+                )
+        except OSError as error:
+            raise WorkerError(
+                f"Cannot start {python}: {error.strerror}.", "Name a Python that has TensorFlow."
+            ) from error
+        self._answers: queue.Queue[bool] = queue.Queue()
+        threading.Thread(target=_relay, args=(self._process, self._answers), daemon=True).start()
+        extras = {name: getattr(self.interpreter, name) for name in ("op_libraries", "imports")}
+        self._starting: Path | None = self._send("start", extras)
+
+    def _wait_until_ready(self) -> None:
+        if self._process is None:
+            self._start()
+        if self._starting is None:
+            return
+        try:
+            self._version = self._receive(self._starting)["version"]
+        except (JobError, CrashError) as error:
+            self._stop()
+            raise _start_failure(self.interpreter, error) from error
+        self._starting = None
+
+    def _send(self, job: str, arguments: dict[str, Any]) -> Path:
+        request = self.scratch(".json")
+        with _scratch_errors():
+            request.write_text(json.dumps({"job": job, "arguments": arguments}, default=os.fspath))
+        assert self._process and self._process.stdin
+        with suppress(OSError):  # a dead worker is reported when its answer is awaited
+            self._process.stdin.write(json.dumps(str(request)).encode() + b"\n")
+            self._process.stdin.flush()
+        return request
+
+    def _receive(self, request: Path) -> Any:
+        try:
+            answered = self._answers.get(timeout=self._timeout)
+        except queue.Empty:
+            self._stop()
+            raise WorkerError(
+                f"TensorFlow gave no answer in {self._timeout:g} seconds and was stopped.",
+                "If the model needs longer, set GRAPHCHECK_TIMEOUT to a number of seconds.",
+            ) from None
+        except BaseException:
+            self._stop()
+            raise
+        log = self._new_log_lines()
+        if not answered:
+            raise CrashError(
+                f"TensorFlow's process {_ending(self._stop(grace=5))}"
+                + (f": {log[-1][:500]}" if log else "."),
+                "Use -v for its log.",
+            )
+        answer = json.loads(Path(f"{request}.answer").read_text(encoding="utf-8"))
+        if "error" in answer:
+            raise JobError(answer["error"]["type"], answer["error"]["message"])
+        return answer["result"]
+
+    def _new_log_lines(self) -> list[str]:
+        with open(self._folder / "log", "rb") as log:
+            log.seek(self._log_position)
+            lines = log.read().decode(errors="replace").strip().splitlines()
+            self._log_position = log.tell()
+        for line in lines:
+            progress.detail(line)
+        return lines
+
+    def _stop(self, grace: float = 0) -> int:
+        process, self._process = self._process, None
+        if process is None:
+            return 0
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(grace)
+        process.kill()
+        assert process.stdin
+        with suppress(OSError):
+            process.stdin.close()
+        return process.wait()
+
+
+_idle: list[Worker] | None = None
+
+
+@contextmanager
+def open_worker(interpreter: Interpreter) -> Iterator[Worker]:
+    """A worker for the length of the block."""
+    worker = next((idle for idle in _idle or () if idle.interpreter == interpreter), None)
+    if worker is not None and _idle is not None:
+        _idle.remove(worker)
+    worker = worker or Worker(interpreter)
+    try:
+        yield worker
+    finally:
+        if _idle is None:
+            worker.close()
+        else:
+            _idle.append(worker)
+
+
+@contextmanager
+def keep_workers() -> Iterator[None]:
+    """Reuse workers within the block, so that many exports pay for TensorFlow's import once."""
+    global _idle
+    outer, _idle = _idle, []
+    try:
+        yield
+    finally:
+        kept, _idle = _idle, outer
+        for worker in kept:
+            worker.close()
+
+
+def _relay(process: subprocess.Popen[bytes], answers: queue.Queue[bool]) -> None:
+    assert process.stdout
+    with process.stdout as lines:
+        for line in lines:
+            if line.strip() == b"done":
+                answers.put(True)
+    answers.put(False)
+
+
+def _ending(status: int) -> str:
+    if status >= 0:
+        return f"ended with status {status}"
+    return f"died ({signal.strsignal(-status)})"
+
+
+def _start_failure(interpreter: Interpreter, error: JobError | CrashError) -> WorkerError:
+    if isinstance(error, JobError) and error.text.endswith("named 'tensorflow'"):
+        return WorkerError(
+            f"{interpreter.python} has no TensorFlow.",
+            "Install it there, or get a release with `graphcheck targets install RELEASE`.",
+        )
+    extras = "".join(f" and {name}" for name in interpreter.op_libraries + interpreter.imports)
+    return WorkerError(
+        f"Cannot load TensorFlow{extras} in {interpreter.python}. {error.message}", error.hint
+    )
+
+
+def _timeout_seconds() -> float:
+    text = os.environ.get("GRAPHCHECK_TIMEOUT") or str(_DEFAULT_TIMEOUT_SECONDS)
+    with suppress(ValueError):
+        if 0 < float(text) < threading.TIMEOUT_MAX:
+            return float(text)
+    raise UsageError(f"GRAPHCHECK_TIMEOUT is {text!r}.", "Set it to a number of seconds.")
+
+
+@contextmanager
+def _scratch_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WorkerError(
+            f"Cannot write a temporary file: {error.strerror or error}.",
+            "Free some space, or set TMPDIR to another folder.",
+        ) from error

@@ -1,0 +1,1 @@
+"""TensorFlow releases as data, and the names that people give them."""
