@@ -1,0 +1,1 @@
+"""Exact edits of a GraphDef that carry it to other releases."""
