@@ -1,0 +1,1 @@
+"""Plain results to text and documents: one module a format."""

@@ -1,0 +1,162 @@
+"""Writing to a terminal or a pipe.
+
+A report is a list of lines, and a line is a string or a list of strings and styled `Span`s:
+
+    write([[Span("error", "error"), " ", node_name], *wrapped(message, indent=2)])
+
+No text is ever read as markup, and control characters are written as escapes. A line is never
+wrapped unless it came through `wrapped`, so that a command can be pasted whole.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, TextIO
+
+from graphcheck.text import printable
+
+Style = Literal["", "error", "warning", "note", "good", "bold", "dim", "name", "command"]
+
+
+class Span(NamedTuple):
+    text: str
+    style: Style = ""
+
+
+Cell = str | Span
+Line = Cell | Sequence[Cell]
+
+PASSED = Span("✓", "good")
+FAILED = Span("✗", "error")
+WIDEST = 100
+
+_RICH_STYLES = {
+    "error": "bold red",
+    "warning": "yellow",
+    "note": "blue",
+    "good": "green",
+    "name": "cyan",
+    "command": "bold",
+}
+_ASCII_SYMBOLS = {"✓": "+", "✗": "x", "…": "...", "–": "-", "—": "-", "→": "->", "×": "x", "·": "."}
+
+
+def write(lines: Iterable[Line], stream: TextIO | None = None) -> None:
+    """Print `lines` to `stream` (standard output), in colour only where that is wanted."""
+    stream = stream or sys.stdout
+    if _wants_colour(stream):
+        _write_coloured(lines, stream)
+    else:
+        stream.write(_encodable(plain(lines), stream))
+    stream.flush()
+
+
+def write_document(text: str, stream: TextIO | None = None) -> None:
+    """Print JSON, XML or the like, which is UTF-8 whatever the console's encoding is."""
+    stream = stream or sys.stdout
+    stream.flush()
+    if hasattr(stream, "buffer"):
+        stream.buffer.write(text.encode("utf-8", "backslashreplace"))
+    else:
+        stream.write(text)
+    stream.flush()
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "".join("".join(span.text for span in _spans(line)).rstrip() + "\n" for line in lines)
+
+
+def width() -> int:
+    """Columns for prose. Fixed for a pipe, so that logs do not depend on the window."""
+    try:
+        columns = os.get_terminal_size(sys.stdout.fileno()).columns
+    except (AttributeError, OSError, ValueError):
+        return WIDEST
+    return max(60, min(columns or WIDEST, WIDEST))
+
+
+def wrapped(text: str, indent: int = 0, style: Style = "", lead: Line | None = None) -> list[Line]:
+    """`text` broken between words. `lead` starts the first line, in place of the indent."""
+    start = [Span(" " * indent)] if lead is None else _spans(lead)
+    used = sum(len(span.text) for span in start)
+    columns = width()
+    lines: list[Line] = []
+    words: list[str] = []
+    for word in printable(text).split(" "):
+        if words and used + len(word) > columns:
+            lines.append([*start, Span(" ".join(words), style)])
+            start, used, words = [Span(" " * indent)], indent, []
+        words.append(word)
+        used += len(word) + 1
+    return [*lines, [*start, Span(" ".join(words), style)]]
+
+
+def table(rows: Iterable[Sequence[Cell]], indent: int = 0, gap: int = 2) -> list[Line]:
+    """Cells in left-aligned columns. The last cell of a row does not widen its column."""
+    cells = [_spans(row) for row in rows]
+    widths: dict[int, int] = {}
+    for row in cells:
+        for column, cell in enumerate(row[:-1]):
+            widths[column] = max(widths.get(column, 0), len(cell.text))
+    lines: list[Line] = []
+    for row in cells:
+        line: list[Cell] = [" " * indent]
+        for column, cell in enumerate(row[:-1]):
+            line += [cell, " " * (widths[column] - len(cell.text) + gap)]
+        lines.append([*line, *row[-1:]])
+    return lines
+
+
+def shortened(name: str, most: int = 72) -> str:
+    """A long node name without its middle scopes: 'Postprocessor/…/FilterGreaterThan/Where'."""
+    if len(name) <= most:
+        return name
+    first = name.partition("/")[0]
+    room = most - len(first) - len("/…")
+    cut = name.find("/", len(name) - room) if room > 0 else -1
+    if cut != -1:
+        return f"{first}/…{name[cut:]}"
+    return f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
+
+
+def _spans(line: Line) -> list[Span]:
+    cells = [line] if isinstance(line, str | Span) else line
+    spans = (Span(cell) if isinstance(cell, str) else cell for cell in cells)
+    return [Span(printable(text), style) for text, style in spans]
+
+
+def _wants_colour(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    if os.environ.get("FORCE_COLOR", "") not in ("", "0"):
+        return True
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _write_coloured(lines: Iterable[Line], stream: TextIO) -> None:
+    # Late: a pipe should not pay for the import.
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+    from rich.style import Style as RichStyle
+
+    segments = []
+    for line in lines:
+        for text, style in _spans(line):
+            rich_style = RichStyle.parse(_RICH_STYLES.get(style, style)) if style else None
+            segments.append(Segment(_encodable(text, stream), rich_style))
+        segments.append(Segment.line())
+    console = Console(file=stream, force_terminal=True, color_system="standard")
+    console.print(Segments(segments), crop=False)
+
+
+def _encodable(text: str, stream: TextIO) -> str:
+    """`text` with what the console cannot show replaced by look-alikes or escapes."""
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    if text.isascii():
+        return text
+    for symbol, substitute in _ASCII_SYMBOLS.items():
+        if symbol in text and not symbol.encode(encoding, "ignore"):
+            text = text.replace(symbol, substitute)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
