@@ -1,0 +1,1 @@
+"""Function calls, functional control flow and tensor lists, as the ops of TensorFlow 1."""
