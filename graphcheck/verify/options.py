@@ -1,0 +1,39 @@
+"""What a user may say about how models are compared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graphcheck.errors import UsageError
+
+
+@dataclass(frozen=True)
+class VerifyOptions:
+    feed: str | Path | None = None  # an .npz file
+    input_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    rtol: float | None = None
+    atol: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for flag, value in (("--rtol", self.rtol), ("--atol", self.atol), ("--seed", self.seed)):
+            if value is not None and not 0 <= value < math.inf:
+                raise UsageError(f"{flag} is {value}.", "Give a number that is zero or more.")
+
+
+def parse_input_shapes(texts: Iterable[str]) -> dict[str, tuple[int, ...]]:
+    """The values of --input-shape: 'image=1,224,224,3', or just '1,224,224,3' for a sole input."""
+    shapes = {}
+    for text in texts:
+        name, _, sizes = text.rpartition("=")
+        words = sizes.strip("[]() ").replace("x", ",").replace(",", " ").split()
+        if not all(word.isascii() and word.isdigit() and len(word) < 12 for word in words):
+            raise UsageError(
+                f"--input-shape {text!r} is not a name and a list of sizes.",
+                "Write it as image=1,224,224,3.",
+            )
+        shapes[name] = tuple(map(int, words))
+    return shapes

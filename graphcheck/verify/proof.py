@@ -1,0 +1,215 @@
+"""Proving an export: the source and the result run on the same inputs and must agree.
+
+The caller has already ruled out host access, in the source and in the result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from graphcheck import progress
+from graphcheck.findings import TensorSpec
+from graphcheck.graph import traverse
+from graphcheck.graph.refs import node_of, tensor_name
+from graphcheck.runtime.client import Worker
+from graphcheck.runtime.interpreter import Interpreter
+from graphcheck.schema import GraphDef, dtypes
+from graphcheck.targets.target import Target
+from graphcheck.verify.difference import Difference, Tolerance
+from graphcheck.verify.inputs import Inputs
+from graphcheck.verify.options import VerifyOptions
+from graphcheck.verify.reference import Source, programs_for
+from graphcheck.verify.releases import Workers, installed_releases_that_run
+from graphcheck.verify.session import Program, Session, error_line, open_session
+from graphcheck.verify.trials import Evidence, fails_on_any_input, first_run, gather
+from graphcheck.verify.verification import Verification
+
+_WORST_FIRST = ("failed", "inconclusive", "passed")
+_MOST_FLIPPED_SHARE = 0.002
+
+
+@dataclass(frozen=True)
+class Result:
+    """An export, by the names of its own tensors."""
+
+    graph: GraphDef
+    inputs: Sequence[TensorSpec]
+    outputs: Sequence[str]  # those that the source has too
+    init: Sequence[str] = ()
+    source_names: Mapping[str, str] = field(default_factory=dict)  # where the source's differ
+    aliases: Mapping[str, str] = field(default_factory=dict)  # signature key to input tensor
+    program: Program | None = None  # how to load it, unless it is just `graph`
+
+    def in_source(self, name: str) -> str:
+        return tensor_name(self.source_names.get(name, name))
+
+
+def verify_export(
+    source: Source,
+    result: Result,
+    targets: Sequence[Target] = (),
+    options: VerifyOptions | None = None,
+    workers: Sequence[Worker] = (),
+) -> Verification:
+    """Run `result` in each target that is at hand, else in the local TensorFlow.
+
+    `workers` are running already, and are used in place of new ones for their interpreters.
+    """
+    from graphcheck.targets.live import interpreter_for, local_interpreter
+
+    options = options or VerifyOptions()
+    inputs = _inputs_of(result, options)
+    real = [(target.version, interpreter_for(target)) for target in targets]
+    at_hand = list(dict.fromkeys(interpreter for _, interpreter in real if interpreter))
+    absent = tuple(version for version, interpreter in real if interpreter is None)
+    local = _with_extras(local_interpreter(), at_hand)
+    hosts = list(dict.fromkeys([local, *reversed(at_hand)] if local else reversed(at_hand)))
+    if not hosts:
+        reason = "No TensorFlow is at hand. Get one with `graphcheck targets install RELEASE`."
+        return Verification("skipped", reason=reason, not_run_on=absent)
+
+    verdicts = []
+    with Workers(workers) as pool:
+        runners = at_hand or hosts
+        for interpreter in (hosts[0], runners[0]):
+            pool.of(interpreter)  # both import TensorFlow at once
+        evidence = reference_evidence(source, result, inputs, options, hosts, pool)
+        program = result.program or Program(result.graph, init=tuple(result.init))
+        for interpreter in runners:
+            with Workers() as brief:  # with many targets, they do not all stay in memory
+                worker = (pool if interpreter in (hosts[0], runners[0]) else brief).of(interpreter)
+                progress.step(f"Running the result in TensorFlow {worker.version}")
+                with open_session(worker, program) as session:
+                    is_target = bool(at_hand) or not targets
+                    verdicts.append(_judge(session, result, evidence, inputs, is_target))
+    worst = min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status))
+    gaps = [verdict.max_abs_diff for verdict in verdicts if verdict.max_abs_diff is not None]
+    return replace(
+        worst,
+        max_abs_diff=max(gaps, default=None),
+        reference_ran_on=evidence.version if evidence.trials else None,
+        also_ran_on=tuple(v.ran_on for v in verdicts if v is not worst and v.ran_on),
+        not_run_on=absent,
+    )
+
+
+def reference_evidence(
+    source: Source,
+    result: Result,
+    inputs: Inputs,
+    options: VerifyOptions,
+    hosts: Sequence[Interpreter],
+    pool: Workers,
+) -> Evidence:
+    """What the source computes, in the first release that runs it, by the result's names."""
+    names = {name: result.in_source(name) for name in [s.name for s in inputs.specs]}
+    fed = {names[s.name]: dtypes.BY_NAME.get(s.dtype or "", dtypes.FLOAT32) for s in inputs.specs}
+    names.update({name: result.in_source(name) for name in result.outputs})
+    fetches = [names[name] for name in result.outputs]
+    tolerance = Tolerance(options.rtol, options.atol)
+
+    def candidates() -> Iterator[Interpreter]:
+        yield from hosts
+        *_, pruned = programs_for(source, fed, fetches)
+        cut = [pruned.renamed.get(name, name) for name in fetches]
+        yield from (i for i in installed_releases_that_run(pruned.graph, cut) if i not in hosts)
+
+    failures = []
+    for interpreter in candidates():
+        worker = pool.of(interpreter)
+        progress.step(f"Running the source in TensorFlow {worker.version}")
+        for program in programs_for(source, fed, fetches):
+            renamed = {ours: program.renamed.get(theirs, theirs) for ours, theirs in names.items()}
+            with open_session(worker, replace(program, renamed=renamed)) as session:
+                evidence = gather(session, inputs, result.outputs, tolerance)
+            if evidence.failure is None:
+                return evidence
+            failures.append(evidence)
+        if not session.failure and not fails_on_any_input(evidence.failure):
+            return evidence  # the inputs are at fault, and would be in any release
+    return failures[0]
+
+
+def _inputs_of(result: Result, options: VerifyOptions) -> Inputs:
+    defaulted = {node.name for node in result.graph.node if node.op == "PlaceholderWithDefault"}
+    optional = [spec.name for spec in result.inputs if node_of(spec.name) in defaulted]
+    if len(optional) == len(result.inputs):
+        optional = optional[1:]  # some input must vary
+    aliases = {**{result.in_source(s.name): s.name for s in result.inputs}, **result.aliases}
+    return Inputs(result.graph, result.inputs, options, aliases, optional)
+
+
+def _with_extras(local: Interpreter | None, at_hand: Sequence[Interpreter]) -> Interpreter | None:
+    """The local interpreter as a target has it, with any op libraries, so one worker serves both."""
+    return next((other for other in at_hand if local and other.python == local.python), local)
+
+
+def _judge(
+    session: Session, result: Result, evidence: Evidence, inputs: Inputs, is_target: bool
+) -> Verification:
+    if evidence.failure is not None:
+        return _judge_alone(session, result, evidence, inputs, is_target)
+    version = session.version
+    found: list[tuple[str, Difference]] = []
+    for number, trial in enumerate(evidence.trials):
+        if number and evidence.stateful:
+            session.reset()
+        outcome = session.run(result.outputs, trial.feeds)
+        if not outcome.ok:
+            reason = f"The result does not run in TensorFlow {version}: {error_line(outcome)}."
+            if not is_target and fails_on_any_input(outcome) and version != evidence.version:
+                return Verification("inconclusive", version, reason=f"{reason} It is no target.")
+            return Verification("failed", version, reason=reason)
+        for name in result.outputs:
+            if name not in evidence.random and not (trial.has_nan and evidence.doubt):
+                found.append((name, evidence.difference(trial, name, outcome.outputs[name])))
+    gap = max((d.max_abs for _, d in found if d.max_abs is not None), default=None)
+    unequal = [(name, difference) for name, difference in found if not difference.equal]
+    for name, difference in unequal:
+        if not _may_be_rounding(difference, result.graph):
+            reason = f"In TensorFlow {version}, {name} {difference.describe()}."
+            return Verification("failed", version, gap, reason)
+    doubt = evidence.doubt
+    if unequal:
+        name, difference = unequal[0]
+        doubt = (
+            f"{name} {difference.describe()}, which rounding near a tie can cause. "
+            "Export the scores behind it to be sure."
+        )
+    if doubt:
+        return Verification("inconclusive", version, gap, doubt)
+    return Verification("passed", version, gap or 0.0)
+
+
+def _judge_alone(
+    session: Session, result: Result, evidence: Evidence, inputs: Inputs, is_target: bool
+) -> Verification:
+    """With no reference, the result can still be seen to be broken."""
+    assert evidence.failure
+    version = session.version
+    _, outcome = first_run(session, inputs, result.outputs)
+    if is_target and not outcome.ok and (session.failure or fails_on_any_input(outcome)):
+        reason = f"The result does not run in TensorFlow {version}: {error_line(outcome)}."
+        return Verification("failed", version, reason=reason)
+    cause = error_line(evidence.failure)
+    if outcome.ok:
+        reason = (
+            f"The result runs, but the source does not in TensorFlow {evidence.version}: {cause}."
+        )
+    elif inputs.given:
+        reason = f"Neither the source nor the result runs on the inputs in --feed: {cause}."
+    else:
+        reason = f"No inputs could be guessed ({cause}). Give --input-shape or --feed."
+    return Verification("inconclusive", version if outcome.ok else None, reason=reason)
+
+
+def _may_be_rounding(difference: Difference, graph: GraphDef) -> bool:
+    """Whether a few integers differ, as when an argmax of floats is a near tie."""
+    if not difference.discrete or difference.beyond > difference.size * _MOST_FLIPPED_SHARE:
+        return False
+    return any(
+        key in node.attr and node.attr[key].type in dtypes.FLOATS
+        for node in traverse.all_nodes(graph)
+        for key in ("T", "SrcT")
+    )

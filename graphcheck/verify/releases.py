@@ -1,0 +1,44 @@
+"""Choosing the real TensorFlows in which to run a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+from graphcheck.runtime.client import Worker, open_worker
+from graphcheck.runtime.interpreter import Interpreter
+from graphcheck.schema import GraphDef
+
+_MOST_OTHER_RELEASES = 2
+
+
+class Workers(ExitStack):
+    """One worker an interpreter, kept to the end of the block."""
+
+    def __init__(self, running: Sequence[Worker] = ()) -> None:
+        super().__init__()
+        self._workers = {worker.interpreter: worker for worker in running}
+
+    def of(self, interpreter: Interpreter) -> Worker:
+        if interpreter not in self._workers:
+            self._workers[interpreter] = self.enter_context(open_worker(interpreter))
+        return self._workers[interpreter]
+
+
+def installed_releases_that_run(graph: GraphDef, fetches: Sequence[str]) -> Iterator[Interpreter]:
+    """The newest few installed releases that are predicted to run `graph`."""
+    from graphcheck.rules.check import check_graph
+    from graphcheck.targets import catalog
+    from graphcheck.targets.live import interpreter_for
+
+    found = 0
+    for release in reversed(catalog.releases()):
+        interpreter = interpreter_for(release)
+        if interpreter is None:
+            continue
+        findings = check_graph(graph, release, fetches)
+        if all(f.severity != "error" or f.rule == "not-frozen" for f in findings):
+            yield interpreter
+            found += 1
+            if found == _MOST_OTHER_RELEASES:
+                return
