@@ -7,3 +7,6 @@ TEXT_BYTES = 2**29
 GZIP_EXPANSION = 1_000
 TENSOR_BYTES = 2**31 - 1
 INLINED_NODES = 2_000_000
+WIRE_FIELDS = 20_000_000  # stepped through one by one in a big file
+INDEX_BYTES = 2**28  # a checkpoint's index, unpacked
+SHARDS = 99_999  # their names have five digits

@@ -51,4 +51,5 @@ class Model:
     checkpoint: Checkpoint | None = None  # a SavedModel's variables too
     keras: KerasFile | None = None
     weights_skipped: bool = False  # big tensors hold only `graphcheck_skipped_bytes`
+    dropped_fields: tuple[str, ...] = ()  # in a text file but not in the schema, so not in `graph`
     notes: list[str] = field(default_factory=list)

@@ -1,0 +1,121 @@
+"""Files that are not TensorFlow models, named for what they are."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from graphcheck.errors import InputError
+from graphcheck.formats import wire
+from graphcheck.formats.problems import FETCH_AGAIN, WHAT_IS_READ
+from graphcheck.formats.wire import Source
+
+
+class Foreign(NamedTuple):
+    noun: str
+    hint: str = WHAT_IS_READ
+    stands_in: bool = False  # what a failed download leaves in a model's place
+
+    def error(self, name: str) -> InputError:
+        return InputError(f"{name} is {self.noun}.", self.hint)
+
+
+_UNPACK = "Unpack it and pass the model inside."
+_ORIGINAL = "Pass the TensorFlow model that it was converted from, if there is one."
+LFS_POINTER = Foreign(
+    "a Git LFS pointer, not the file itself", "Run `git lfs pull` in its repository.", True
+)
+EMPTY = Foreign("empty", FETCH_AGAIN, True)
+_ZEROS = Foreign("blank: it starts with nothing but zeros", FETCH_AGAIN, True)
+_HTML = Foreign(
+    "an HTML page, not a model", "Download the raw file rather than the page that shows it.", True
+)
+_ONNX = Foreign("an ONNX model, which TensorFlow does not load", _ORIGINAL)
+_PYTORCH = Foreign("a PyTorch model, which TensorFlow does not load")
+_MAGIC = (
+    (4, b"TFL3", Foreign("a TFLite model, which runs in LiteRT and not in TensorFlow", _ORIGINAL)),
+    (257, b"ustar", Foreign("a tar archive", _UNPACK)),
+    (0, b"\x1f\x8b\x08", Foreign("a gzip archive", _UNPACK)),
+    (4, b"1AY&SY", Foreign("a bzip2 archive", _UNPACK)),
+    (0, b"\xfd7zXZ\x00", Foreign("an xz archive", _UNPACK)),
+    (0, b"\x28\xb5\x2f\xfd", Foreign("a Zstandard archive", _UNPACK)),
+    (0, b"7z\xbc\xaf\x27\x1c", Foreign("a 7z archive", _UNPACK)),
+    (0, b"Rar!\x1a\x07", Foreign("a RAR archive", _UNPACK)),
+    (2, b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", _PYTORCH),
+    (0, b"\x93NUMPY", Foreign("a NumPy array, not a model")),
+    (0, b"GGUF", Foreign("a GGUF model, which TensorFlow does not load")),
+    (0, b"\x89PNG", Foreign("a PNG image, not a model")),
+    (0, b"\xff\xd8\xff", Foreign("a JPEG image, not a model")),
+    (0, b"%PDF-", Foreign("a PDF document, not a model")),
+    (0, b"\x7fELF", Foreign("a program or a shared library, not a model")),
+    (0, b"\x00\x05\x16\x07", Foreign("macOS's record of another file's attributes")),
+    (0, bytes(512), _ZEROS),
+)
+_TEXTS = (
+    (r"\Aversion https://(git-lfs|hawser)\.github\.com/spec/", LFS_POINTER),
+    (
+        r"\A(\.\./)*(\.git)?/annex/objects/",
+        Foreign("a git-annex pointer, not the file itself", "Run `git annex get` on it.", True),
+    ),
+    (r"(?is)\A(<.{0,1000}?)?(<!doctype html|<html|<head|<body)", _HTML),
+    (
+        r"(?s)\A<.{0,200}Error>|\A(40[0-9]|50[0-9])\b.{0,80}\Z|\A(Entry n|N)ot [Ff]ound\s*\Z",
+        Foreign("a web server's error message, not a model", FETCH_AGAIN, True),
+    ),
+    (
+        r'(?s)\A\{.*"(modelTopology|weightsManifest)"',
+        Foreign("a TensorFlow.js model, which TensorFlow does not load", _ORIGINAL),
+    ),
+    (
+        r'(?s)\A\{.*"class_name"',
+        Foreign("a Keras architecture in JSON, without weights", "Pass the .h5 or .keras file."),
+    ),
+    (r'\A(\{\s*"|\[\s*[{"])', Foreign("a JSON document, not a model")),
+    (r"(?m)^item\s*:?\s*\{", Foreign("a label map, not a model")),
+    (r"(?m)^ir_version\s*:", _ONNX),
+    (r"(?m)^\s*calculator\s*:", Foreign("a MediaPipe graph, not a TensorFlow one")),
+    (r"(?m)^layers?\s*\{", Foreign("a Caffe model, which TensorFlow does not load")),
+    (r"(?m)^train_config\s*:?\s*\{", Foreign("a training configuration, not a model")),
+    (r"(?m)^(platform|backend)\s*:|^model_config_list", Foreign("a model server's configuration")),
+)
+_PLAIN_TEXT = Foreign("text, but not a TensorFlow graph")
+UNKNOWN = Foreign("not a TensorFlow model, or is corrupt from its first bytes")
+
+
+def by_magic(head: bytes) -> Foreign | None:
+    if not head:
+        return EMPTY
+    return next((kind for at, magic, kind in _MAGIC if head.startswith(magic, at)), None)
+
+
+def by_text(head: str) -> Foreign:
+    head = head.strip()
+    if not head:
+        return EMPTY
+    return next((kind for pattern, kind in _TEXTS if re.search(pattern, head)), _PLAIN_TEXT)
+
+
+def by_zip_members(names: list[str]) -> Foreign:
+    if any(name.endswith(("/data.pkl", "/constants.pkl")) for name in names):
+        return _PYTORCH
+    if names and all(name.endswith(".npy") for name in names):
+        return Foreign("an archive of NumPy arrays, not a model")
+    return Foreign("a zip archive", _UNPACK)
+
+
+def by_structure(source: Source, head: bytes) -> Foreign:
+    """A binary file with no magic number."""
+    if head[0] == 0x80 and head[1:2] in (b"\x02", b"\x03", b"\x04", b"\x05"):
+        is_torch = b"torch" in head or b"\x6c\xfc\x9c\x46\xf9\x20" in head[:32]
+        return _PYTORCH if is_torch else Foreign("a Python pickle, which graphcheck never loads")
+    if head.startswith(b'\x00\x00\x00{"', 5):
+        return Foreign("a safetensors file, which holds weights and no graph")
+    if b"brain.Event:" in head[:64]:
+        return Foreign("a TensorBoard event log", "Pass the checkpoint that was saved beside it.")
+    fields = list(wire.leading_fields(source, 0, source.size))
+    layout = {(field.number, field.wire_type) for field in fields}
+    if {(1, wire.VARINT), (7, wire.LENGTH)} <= layout and (2, wire.VARINT) not in layout:
+        return _ONNX
+    if fields and fields[-1].end == source.size or len(fields) == 16:
+        return Foreign("a protobuf message, but not a TensorFlow graph")
+    return UNKNOWN

@@ -1,0 +1,34 @@
+"""A parsed file, and what was noticed while parsing it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Parsed:
+    message: Any  # a GraphDef, MetaGraphDef, SavedModel or CheckpointState
+    is_text: bool = False
+    weights_skipped: bool = False
+    dropped_fields: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+
+def messages_in(message: Any) -> Iterator[Any]:
+    """`message` and every message within it."""
+    pending = [message]
+    while pending:
+        message = pending.pop()
+        yield message
+        for descriptor, value in message.ListFields():
+            if descriptor.message_type is None:
+                continue
+            if isinstance(value, Mapping):
+                if descriptor.message_type.fields_by_name["value"].message_type:
+                    pending.extend(value.values())
+            elif hasattr(value, "ListFields"):
+                pending.append(value)
+            else:
+                pending.extend(value)
