@@ -23,11 +23,8 @@ _NO_RESULT = (
 _TRAINING_ONLY = (
     r".*Grad(V\d)?|.*BackpropFilter.*|BroadcastGradientArgs|.*CrossEntropy.*|CTCLoss.*|InTopK.*"
 )
-_GRADIENT_SCOPE = r"(^|/)(gradients(_\d+)?|gradient_tape)/"
-_LOSS_NAME = (
-    r"(?i)loss|cost|entropy|xent|accuracy|metric|regulariz|summar|error|psnr|assert|"
-    r"zero_fraction|AssignMovingAvg"
-)
+_BOOKKEEPING_SCOPE = r"(^|/)(gradients|gradient_tape|zero_fraction|AssignMovingAvg)(_\d+)?/"
+_LOSS_NAME = r"(?i)loss|cost|entropy|xent|accuracy|metric|regulariz|summar|error|psnr|assert"
 _LABEL_NAME = r"(?i)(^|[/_])(labels?|y_?true|ground_?truth)(_\d+)?$"
 _RESULT_NAME = r"(?i)out|pred|prob|logit|softmax|score|detection|class|result|embedding|y_?hat"
 
@@ -92,8 +89,8 @@ def _scored_candidates(
 ) -> dict[str, int]:
     ops = wiring.ops
     unwanted = no_result | training_only
-    is_gradient = re.compile(_GRADIENT_SCOPE).search
-    barred = {n for n, op in ops.items() if op in unwanted or ("grad" in n and is_gradient(n))}
+    is_bookkeeping = re.compile(_BOOKKEEPING_SCOPE).search
+    barred = {n for n, op in ops.items() if op in unwanted or is_bookkeeping(n)}
     inputs = set(wiring.named(PLACEHOLDERS | PIPELINE_READS))
 
     def carries_values(name: str) -> bool:
@@ -215,9 +212,8 @@ def _score(
     score += 3 * (re.search(_RESULT_NAME, "/".join(name.split("/")[-2:])) is not None)
     score += 2 * (not users and name not in wiring.followers) + 2 * is_decided
     score += 2 * ("/" not in name) + (op == "Identity")
-    if users and not onward and not is_judged and all(user in barred for user in users):
-        score -= 2  # only summarised, or used to update a variable
-    return score
+    # With no sign of its own, what is only summarised or stored in a variable is no result.
+    return None if users and not score and all(user in barred for user in users) else score
 
 
 def _best(wiring: Wiring, scores: dict[str, int]) -> Predictions:
