@@ -70,6 +70,10 @@ class Worker:
         self._wait_until_ready()
         return self._receive(self._send(job, arguments))
 
+    def restart(self) -> None:
+        """End the process; the next job gets a fresh one."""
+        self._stop()
+
     def close(self) -> None:
         self._stop()
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -40,7 +40,7 @@ class Target:
     version: str
     graph_def_version: int
     min_producer: int
-    # Stored forms, read by `targets.records`; an op is parsed only when it is asked for.
+    # By op: base64 OpDef, kernels, flags. An op is parsed only when it is asked for.
     records: Mapping[str, Any] = field(repr=False)
     probes: Mapping[str, Any] = field(repr=False)
     has_gpu_kernels: bool = False

@@ -20,40 +20,34 @@ _LOG_KERNELS_SYMBOL = "_ZN10tensorflow23LogAllRegisteredKernelsEv"
 
 def handle(ops: str, kernels: str, contrib: bool) -> Dict[str, Any]:
     if contrib:
-        importlib.import_module("tensorflow.contrib")
+        _ = tf.contrib.rnn  # tf.contrib may be lazy; using any part of it loads its ops
+    from tensorflow.core.framework import op_def_pb2, types_pb2
+    from tensorflow.python.framework import op_def_registry
+
+    python_ops = getattr(op_def_registry, "get_registered_ops", dict)()
+    all_ops = _all_ops()
     with open(ops, "wb") as file:
-        file.write(_op_list())
-    registry = importlib.import_module("tensorflow.python.framework.op_def_registry")
-    listed = getattr(registry, "get_registered_ops", None)
+        file.write(all_ops or op_def_pb2.OpList(op=python_ops.values()).SerializeToString())
     return {
         "version": tf.__version__,
         "graph_def_version": v1.GRAPH_DEF_VERSION,
         "min_producer": v1.GRAPH_DEF_VERSION_MIN_PRODUCER,
-        "ops_complete": _c_api() is not None,
-        "python_ops": sorted(listed()) if listed else None,
+        "dtypes": sorted(types_pb2.DataType.values()),
+        "ops_complete": all_ops is not None,
+        "python_ops": sorted(python_ops),
         "kernel_format": _write_kernels(kernels),
     }
 
 
-def _c_api() -> Any:
+def _all_ops() -> Optional[bytes]:
     for name in _C_API_MODULES:
         try:
             module = importlib.import_module(name)
         except ImportError:
             continue
         if hasattr(module, "TF_GetAllOpList") and hasattr(module, "TF_GetBuffer"):
-            return module
+            return bytes(module.TF_GetBuffer(module.TF_GetAllOpList()))
     return None
-
-
-def _op_list() -> bytes:
-    c_api = _c_api()
-    if c_api:
-        return bytes(c_api.TF_GetBuffer(c_api.TF_GetAllOpList()))
-    from tensorflow.core.framework import op_def_pb2
-    from tensorflow.python.framework import op_def_registry
-
-    return op_def_pb2.OpList(op=op_def_registry.get_registered_ops().values()).SerializeToString()
 
 
 def _write_kernels(path: str) -> Optional[str]:

@@ -1,0 +1,168 @@
+"""Small graphs whose fate tells what a release does. `Target.does(name)` gives the results.
+
+A probe holds when its node `out` runs, and gives `expected` where that is set.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from graphcheck.graph.build import const_node, make_node, shape_proto, small_tensor, type_attr
+from graphcheck.schema import AttrValue, GraphDef, NodeDef, TensorProto, dtypes
+
+_FLOAT = type_attr(dtypes.FLOAT32)
+_PRODUCER = 21  # of the first release, so no op in a probe is deprecated
+
+
+@dataclass(frozen=True)
+class Probe:
+    graph: GraphDef
+    feeds: dict[str, Any] = field(default_factory=dict)
+    expected: Any = None
+
+
+def _graph(*nodes: NodeDef) -> GraphDef:
+    return GraphDef(node=nodes, versions={"producer": _PRODUCER})
+
+
+def _ints(name: str, values: Any) -> NodeDef:
+    return const_node(name, small_tensor(values, dtypes.INT32))
+
+
+def _kernel(op: str, *inputs: Any, expected: Any = None, **attrs: Any) -> Probe:
+    """One op on fed inputs, which constant folding cannot compute in the kernel's place."""
+    nodes, feeds = [], {}
+    for position, value in enumerate(inputs):
+        if isinstance(value, list):
+            nodes.append(_ints(f"in{position}", value))
+        else:
+            nodes.append(make_node(f"in{position}", "Placeholder", dtype=_FLOAT))
+            feeds[f"in{position}:0"] = value.astype(np.float32)
+    out = make_node("out", op, [node.name for node in nodes], T=_FLOAT, **attrs)
+    return Probe(_graph(*nodes, out), feeds, expected)
+
+
+def _beside_out(*nodes: NodeDef) -> Probe:
+    """Nodes that the output does not need."""
+    return Probe(_graph(const_node("out", small_tensor([1.0], dtypes.FLOAT32)), *nodes))
+
+
+def _negation(name: str = "other", **attrs: Any) -> NodeDef:
+    return make_node(name, "Neg", ["out"], T=_FLOAT, **attrs)
+
+
+def _with_function(probe: Probe, op: str) -> Probe:
+    probe.graph.library.function.add(
+        signature={
+            "name": "f",
+            "input_arg": [{"name": "x", "type": dtypes.FLOAT32}],
+            "output_arg": [{"name": "y", "type": dtypes.FLOAT32}],
+        },
+        node_def=[make_node("n", op, ["x"], T=_FLOAT)],
+        ret={"y": "n:y:0"},
+    )
+    return probe
+
+
+def _loading_probes() -> dict[str, Probe]:
+    broken_call = _with_function(_beside_out(make_node("other", "f", ["out"])), "NoSuchOp")
+    working_call = _with_function(_kernel("f", np.ones(2), expected=-np.ones(2)), "Neg")
+    del working_call.graph.node[-1].attr["T"]
+    two_shapes = AttrValue(list={"shape": [shape_proto([1])] * 2})
+    negative = TensorProto(dtype=dtypes.FLOAT32, tensor_shape=shape_proto([-1]), float_val=[1])
+    empty_axis = const_node("axis", TensorProto(dtype=dtypes.INT32, tensor_shape={}))
+    values = const_node("values", small_tensor([1.0], dtypes.FLOAT32))
+    expand = make_node("out", "ExpandDims", ["values", "axis"], T=_FLOAT)
+    return {
+        "ignores_unknown_attr": _kernel("Neg", np.ones(2), no_such_attr=True),
+        "skips_attrs_off_path": _beside_out(_negation(no_such_attr=True)),
+        "skips_calls_off_path": broken_call,
+        "skips_negative_const_off_path": _beside_out(const_node("other", negative)),
+        "surplus_output_shapes": _beside_out(_negation(_output_shapes=two_shapes)),
+        "function_calls": working_call,
+        "angle_in_name": _beside_out(_negation("a>b")),
+        "empty_const": Probe(_graph(values, empty_axis, expand), expected=np.ones((1, 1))),
+    }
+
+
+def _kernel_probes() -> dict[str, Probe]:
+    image = np.arange(50.0).reshape(1, 5, 5, 2)
+    taps = image[:, :3, :3] + image[:, :3, 2:] + image[:, 2:, :3] + image[:, 2:, 2:]
+    volume, logits = np.ones((1, 3, 3, 3, 1)), np.zeros((2, 3, 4))
+    valid = {"padding": "VALID", "strides": [1, 1, 1, 1]}
+    valid_3d = {"padding": "VALID", "strides": [1] * 5}
+    dilated = {**valid, "dilations": [1, 2, 2, 1]}
+    explicit = {**valid, "padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 0, 0, 1, 0, 0]}
+    padded = np.pad(image, [(0, 0), (1, 0), (0, 1), (0, 0)])
+    window, one = np.ones((2, 2, 2, 1)), np.ones((1, 1, 2, 1))
+    spread = np.pad(np.zeros((1, 1, 1, 1)), [(0, 0), (1, 1), (1, 1), (0, 0)])
+    spread[:, ::2, ::2] = 1
+    return {
+        "softmax_any_rank": _kernel("Softmax", logits, expected=logits + 0.25),
+        "conv_dilations": _kernel(
+            "Conv2D", image, window, expected=taps.sum(-1, keepdims=True), **dilated
+        ),
+        "depthwise_dilations": _kernel(
+            "DepthwiseConv2dNative", image, window, expected=taps, **dilated
+        ),
+        "conv_transpose_dilations": _kernel(
+            "Conv2DBackpropInput",
+            [1, 3, 3, 1],
+            np.ones((2, 2, 1, 1)),
+            np.ones((1, 1, 1, 1)),
+            expected=spread,
+            **dilated,
+        ),
+        "conv3d_dilations": _kernel(
+            "Conv3D",
+            volume,
+            np.ones((2, 2, 2, 1, 1)),
+            expected=np.full((1,) * 5, 8),
+            dilations=[1, 2, 2, 2, 1],
+            **valid_3d,
+        ),
+        "grouped_conv": _kernel("Conv2D", image, np.ones((1, 1, 1, 2)), expected=image, **valid),
+        "explicit_padding_Conv2D": _kernel(
+            "Conv2D", image, one, expected=padded.sum(-1, keepdims=True), **explicit
+        ),
+        "explicit_padding_DepthwiseConv2dNative": _kernel(
+            "DepthwiseConv2dNative", image, one, expected=padded, **explicit
+        ),
+    }
+
+
+def channels_first_probes() -> dict[str, Probe]:
+    """These depend on oneDNN, which newer releases turn on by processor, so both ways are tried."""
+    image, per_channel = np.arange(32.0).reshape(1, 2, 4, 4), np.array([1.0, 2.0])
+    volume = image.reshape(1, 2, 2, 2, 4)
+    layout = {"data_format": "NCHW"}
+    valid = {**layout, "padding": "VALID", "strides": [1] * 4}
+    valid_3d = {"data_format": "NCDHW", "padding": "VALID", "strides": [1] * 5}
+    one = np.ones((1, 1, 2, 1))
+    shifted = image + per_channel[:, None, None]
+    norm = (image, np.ones(2), per_channel, np.zeros(2), np.ones(2) - 1e-4)
+    inference = {**layout, "is_training": False, "expected": shifted}
+    probes = [
+        _kernel("Conv2D", image, one, expected=image.sum(1, keepdims=True), **valid),
+        _kernel("DepthwiseConv2dNative", image, one, expected=image, **valid),
+        _kernel("Conv2DBackpropInput", [1, 2, 4, 4], one, image[:, :1], **valid),
+        _kernel("MaxPool", image, expected=image, ksize=[1] * 4, **valid),
+        _kernel("AvgPool", image, expected=image, ksize=[1] * 4, **valid),
+        _kernel("BiasAdd", image, per_channel, expected=shifted, **layout),
+        _kernel("FusedBatchNorm", *norm, **inference),
+        _kernel("FusedBatchNormV2", *norm, U=_FLOAT, **inference),
+        _kernel("FusedBatchNormV3", *norm, U=_FLOAT, **inference),
+        _kernel("SpaceToDepth", image, block_size=2, **layout),
+        _kernel("DepthToSpace", image.reshape(1, 8, 2, 2), block_size=2, **layout),
+        _kernel("Conv3D", volume, one[None], expected=volume.sum(1, keepdims=True), **valid_3d),
+        _kernel("MaxPool3D", volume, expected=volume, ksize=[1] * 5, **valid_3d),
+        _kernel("AvgPool3D", volume, expected=volume, ksize=[1] * 5, **valid_3d),
+    ]
+    return {f"nchw_{probe.graph.node[-1].op}": probe for probe in probes}
+
+
+def general_probes() -> dict[str, Probe]:
+    return {**_loading_probes(), **_kernel_probes()}

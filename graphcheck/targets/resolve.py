@@ -1,0 +1,156 @@
+"""From what a user writes after -t to targets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from graphcheck.errors import TargetError, UsageError
+from graphcheck.runtime.interpreter import Interpreter
+from graphcheck.targets import catalog
+from graphcheck.targets.cache import interpreter_in
+from graphcheck.targets.target import Target
+from graphcheck.targets.versions import RELEASE_PATTERN, line_of, version_key
+
+_FORMS = (
+    "A target is `local`, a release (1.4), a range ('>=2.10,<2.20'), `all`, the path of a Python "
+    "or its environment, a captured file, or a requirements or lock file."
+)
+_PATCHES_TRIED = 10  # no line has had more
+
+
+def resolve_targets(
+    specs: Sequence[str],
+    *,
+    fall_back_to_catalog: bool = False,
+    op_libraries: Sequence[str] = (),
+    imports: Sequence[str] = (),
+) -> list[Target]:
+    """The targets that `specs` name, each once, in the order given. No specs means `local`."""
+    extras = Interpreter(Path(), tuple(map(_op_library, op_libraries)), tuple(imports))
+    if not specs and fall_back_to_catalog and not (op_libraries or imports):
+        from graphcheck.targets.live import local_interpreter
+
+        if local_interpreter() is None:
+            newest = catalog.releases()[-1]
+            note = f"No TensorFlow is installed, so the target is the newest, {newest.version}."
+            return [replace(newest, notes=(note,))]
+    unique: dict[object, Target] = {}
+    for spec in specs or ["local"]:
+        for target in _resolve(spec.strip(), extras):
+            key = target.version if target.origin == "catalog" else target.interpreter or spec
+            unique.setdefault(key, target)
+    return list(unique.values())
+
+
+def interpreter_at(spec: str) -> Interpreter | None:
+    """The Python that a path, an environment's folder or a command on PATH stands for."""
+    import shutil
+
+    path = Path(spec).expanduser()
+    python = interpreter_in(path) if path.is_dir() else shutil.which(str(path))
+    # Not resolved: the link in a virtual environment is what selects that environment.
+    return Interpreter(Path(os.path.abspath(python))) if python else None
+
+
+def _resolve(spec: str, extras: Interpreter) -> list[Target]:
+    if spec == "local":
+        return [_live(_local(), spec, extras)]
+    if spec == "all":
+        targets = list(catalog.releases())
+    elif RELEASE_PATTERN.fullmatch(spec):
+        targets = [_release(spec)]
+    elif spec.startswith(("<", ">", "=", "!", "~=")) or spec.endswith(".*"):
+        targets = _in_range(spec)
+    else:
+        return _from_path(spec, extras)
+    return [_extended(target, extras) for target in targets]
+
+
+def _local() -> Interpreter:
+    from graphcheck.targets.live import local_interpreter
+
+    interpreter = local_interpreter()
+    if interpreter is None:
+        raise TargetError(
+            "No TensorFlow is installed in the active environment or beside graphcheck.",
+            "Name a release with -t, such as -t 2.15, or run `pip install tensorflow`.",
+        )
+    return interpreter
+
+
+def _release(spec: str) -> Target:
+    entry = catalog.release(spec)
+    if spec in (entry.spec, entry.version):
+        return entry
+    note = f"{spec} is judged by the catalog's entry for its line, {entry.version}."
+    return replace(entry, spec=spec, notes=(note,))
+
+
+def _in_range(spec: str) -> list[Target]:
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        allowed = SpecifierSet(f"=={spec}" if spec[0].isdigit() else spec)
+    except InvalidSpecifier:
+        raise UsageError(f"{spec!r} is not a range of releases.", _FORMS) from None
+    targets = []
+    for entry in catalog.releases():
+        # A line counts if any of its patches does: '==2.15.0' is judged by 2.15.1.
+        last = version_key(entry.version)[2] + (_PATCHES_TRIED if "==" in spec else 0)
+        patches = [f"{entry.spec}.{patch}" for patch in range(last, -1, -1)]
+        if entry.version in allowed:
+            targets.append(entry)
+        elif patch := next((patch for patch in patches if patch in allowed), None):
+            targets.append(_release(patch))
+    if not targets:
+        known = catalog.spans_of(catalog.versions())
+        raise TargetError(f"No release matches {spec!r}.", f"The catalog has {known}.")
+    return targets
+
+
+def _from_path(spec: str, extras: Interpreter) -> list[Target]:
+    from graphcheck.targets.pins import pinned_specs
+    from graphcheck.targets.stored import is_target_file, read_target
+
+    path = Path(spec).expanduser()
+    try:
+        if path.is_file() and not path.name.startswith("python"):
+            if is_target_file(path):
+                return [_extended(read_target(path), extras)]
+            if pins := pinned_specs(path):
+                return [target for pin in pins for target in _resolve(pin, extras)]
+        interpreter = interpreter_at(spec)
+    except OSError as error:
+        raise TargetError(f"Cannot read the target {spec}: {error.strerror}.", _FORMS) from error
+    if interpreter is None:
+        raise TargetError(f"{spec!r} is not a target.", _FORMS)
+    return [_live(interpreter, spec, extras)]
+
+
+def _live(interpreter: Interpreter, spec: str, extras: Interpreter) -> Target:
+    from graphcheck.targets.live import live_target
+
+    return replace(live_target(replace(extras, python=interpreter.python)), spec=spec)
+
+
+def _extended(target: Target, extras: Interpreter) -> Target:
+    if not (extras.op_libraries or extras.imports):
+        return target
+    from graphcheck.targets.live import interpreter_for
+
+    interpreter = interpreter_for(target)
+    if interpreter is None:
+        raise TargetError(
+            f"--op-library and --import need a real TensorFlow {target.version}.",
+            f"Run `graphcheck targets install {line_of(target.version)}`, or use --allow-op.",
+        )
+    return _live(interpreter, target.spec, extras)
+
+
+def _op_library(path: str) -> str:
+    if not os.path.isfile(path):
+        raise UsageError(f"The op library {path} does not exist.", "Give the path of a .so file.")
+    return os.path.abspath(path)
