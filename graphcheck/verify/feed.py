@@ -110,6 +110,6 @@ def _converted(array: Array, spec: TensorSpec, path: str | Path) -> Array:
         if wanted.kind in "fc" or np.array_equal(converted, array):
             return converted
     raise UsageError(
-        f"--feed {path} gives {spec.name} values of type {array.dtype}, which are not {spec.dtype}.",
+        f"--feed {path} gives {spec.name} {array.dtype} values, which are not {spec.dtype}.",
         "Convert them before saving.",
     )

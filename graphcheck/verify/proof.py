@@ -141,7 +141,7 @@ def _inputs_of(result: Result, options: VerifyOptions) -> Inputs:
 
 
 def _with_extras(local: Interpreter | None, at_hand: Sequence[Interpreter]) -> Interpreter | None:
-    """The local interpreter as a target has it, with any op libraries, so one worker serves both."""
+    """The local interpreter as a target has it, with its op libraries: one worker serves both."""
     return next((other for other in at_hand if local and other.python == local.python), local)
 
 
