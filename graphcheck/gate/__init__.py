@@ -1,0 +1,1 @@
+"""Many models against many targets, under one configuration."""

@@ -1,0 +1,178 @@
+"""The text report on one model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphcheck.findings import Inspection, ModelSummary, Signature, TensorSpec
+from graphcheck.gate.results import Problem, problems_of
+from graphcheck.report.terminal import (
+    FAILED,
+    PASSED,
+    Cell,
+    Line,
+    Span,
+    shortened,
+    table,
+    wrapped,
+)
+from graphcheck.report.wording import model_facts, reach, releases_text
+from graphcheck.text import count_of, listing, shape_text
+
+_TENSORS_SHOWN = 8
+_NODES_SHOWN = 3
+_INDENT = 8
+
+
+def inspection_lines(
+    inspection: Inspection, *, ops: bool = False, verbose: bool = False
+) -> list[Line]:
+    sections = [
+        _model_lines(inspection.model, verbose),
+        _op_lines(inspection.model) if ops else [],
+        [
+            *_verdict_lines(inspection),
+            *problem_lines(problems_of(inspection), inspection, verbose),
+        ],
+        target_note_lines([inspection]),
+        outlook_lines(inspection),
+    ]
+    return joined(sections)
+
+
+def joined(sections: Sequence[Sequence[Line]]) -> list[Line]:
+    """The sections that are not empty, with a blank line between them."""
+    return [line for section in sections if section for line in ("", *section)][1:]
+
+
+def problem_lines(problems: Sequence[Problem], inspection: Inspection, verbose: bool) -> list[Line]:
+    several_targets = len({verdict.version for verdict in inspection.targets}) > 1
+    lines: list[Line] = []
+    for problem in problems:
+        finding = problem.finding
+        lead = [
+            "  ",
+            Span(finding.severity, finding.severity),
+            " ",
+            Span(finding.rule, "bold"),
+            "  ",
+        ]
+        nodes = finding.nodes
+        count = f" ({count_of(len(nodes), 'node')})" if nodes else ""
+        lines += wrapped(finding.message + count, _INDENT, lead=lead)
+        if several_targets and problem.versions:
+            lines += wrapped(f"on {releases_text(problem.versions, inspection.releases)}", _INDENT)
+        shown = nodes if verbose or len(nodes) <= _NODES_SHOWN else nodes[: _NODES_SHOWN - 1]
+        for node in shown:
+            lines.append([" " * _INDENT, Span(node if verbose else shortened(node), "name")])
+        if len(shown) < len(nodes):
+            lines.append([" " * _INDENT, _more(len(nodes) - len(shown))])
+        if finding.fix:
+            lines += advice_lines(finding.fix, _INDENT)
+    return lines
+
+
+def advice_lines(text: str, indent: int) -> list[Line]:
+    """Wrapped, unless it holds a command that someone will paste."""
+    return (
+        [[" " * indent, text]]
+        if "`graphcheck " in text or ": graphcheck " in text
+        else wrapped(text, indent)
+    )
+
+
+def outlook_lines(inspection: Inspection, indent: int = 0) -> list[Line]:
+    lines = table(reach(inspection), indent)
+    if inspection.fix:
+        lines.append([" " * indent, Span("fix: ", "good"), Span(inspection.fix, "command")])
+    return lines
+
+
+def target_note_lines(inspections: Sequence[Inspection]) -> list[Line]:
+    notes = (note for one in inspections for verdict in one.targets for note in verdict.notes)
+    return [line for note in dict.fromkeys(notes) for line in note_lines(note)]
+
+
+def note_lines(note: str, indent: int = 0) -> list[Line]:
+    return wrapped(note, indent + len("note: "), lead=[" " * indent, Span("note: ", "note")])
+
+
+def _model_lines(model: ModelSummary, verbose: bool) -> list[Line]:
+    lines = wrapped(model_facts(model), 2, lead=[Span(model.path, "bold"), "  "])
+    if model.tags:
+        tag_sets = "; ".join(",".join(tags) or "(none)" for tags in model.tags)
+        lines.append(["  ", Span("tags", "dim"), " ", tag_sets])
+    if not _shown_by_signatures(model):
+        lines += table(
+            _tensor_rows("in ", [("", spec) for spec in model.inputs], verbose)
+            + _tensor_rows("out", [("", spec) for spec in model.outputs], verbose),
+            indent=2,
+        )
+    for signature in model.signatures:
+        lines += _signature_lines(signature, verbose)
+    for note in model.notes:
+        lines += note_lines(note, indent=2)
+    return lines
+
+
+def _shown_by_signatures(model: ModelSummary) -> bool:
+    """Whether listing the model's inputs and outputs would only repeat its signatures."""
+    inputs = {spec.name for one in model.signatures for spec in one.inputs.values()}
+    outputs = {spec.name for one in model.signatures for spec in one.outputs.values()}
+    return all(spec.name in inputs for spec in model.inputs) and all(
+        spec.name in outputs for spec in model.outputs
+    )
+
+
+def _signature_lines(signature: Signature, verbose: bool) -> list[Line]:
+    rows = _tensor_rows("in ", list(signature.inputs.items()), verbose)
+    rows += _tensor_rows("out", list(signature.outputs.items()), verbose)
+    lines: list[Line] = [["  ", Span("signature", "dim"), " ", signature.key], *table(rows, 4)]
+    if signature.missing_inputs:
+        needed = listing(signature.missing_inputs)
+        lines += wrapped(f"Its outputs also need {needed}, which it leaves out.", 4, "warning")
+    return lines
+
+
+def _tensor_rows(
+    label: str, tensors: list[tuple[str, TensorSpec]], verbose: bool
+) -> list[list[Cell]]:
+    shown = tensors if verbose or len(tensors) <= _TENSORS_SHOWN else tensors[: _TENSORS_SHOWN - 1]
+    rows: list[list[Cell]] = []
+    for key, spec in shown:
+        # Never shortened: these are the names that people copy into --outputs.
+        row: list[Cell] = [Span(label, "dim"), Span(key or spec.name, "name")]
+        row += [spec.dtype or "", shape_text(spec.shape)]
+        rows.append([*row, Span(spec.name, "dim")] if key else row)
+    if len(shown) < len(tensors):
+        rows.append([Span(label, "dim"), _more(len(tensors) - len(shown))])
+    return rows
+
+
+def _more(count: int) -> Span:
+    return Span(f"and {count:,} more (-v lists them)", "dim")
+
+
+def _op_lines(model: ModelSummary) -> list[Line]:
+    digits = len(f"{max(model.ops.values(), default=0):,}")
+    rows = [(f"{count:>{digits},}", op) for op, count in model.ops.items()]
+    return [Span(count_of(len(rows), "distinct op"), "bold"), *table(rows, indent=2)]
+
+
+def _verdict_lines(inspection: Inspection) -> list[Line]:
+    """A line for each outcome, the failures last so that the findings follow them."""
+    outcomes: dict[tuple[bool, bool], list[str]] = {}
+    for verdict in inspection.targets:
+        outcomes.setdefault((verdict.compatible, verdict.executed), []).append(verdict.version)
+    lines: list[Line] = []
+    for (compatible, executed), versions in sorted(outcomes.items(), reverse=True):
+        releases = releases_text(versions, inspection.releases)
+        verb = "can run" if compatible else "cannot run"
+        lines.append(
+            [
+                PASSED if compatible else FAILED,
+                Span(f" TensorFlow {releases} {verb} this graph", "bold"),
+                Span(" (executed)" if executed else " (predicted)", "dim"),
+            ]
+        )
+    return lines

@@ -1,0 +1,19 @@
+"""The file to which a CI system should attach a model's findings."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from graphcheck.gate.patterns import relative
+
+
+def file_of(model_path: str) -> str:
+    """A folder or a checkpoint's prefix is no file, so it stands for the one with the graph."""
+    path = Path(model_path)
+    graph_files = (path, path / "saved_model.pb", path / "saved_model.pbtxt", Path(f"{path}.meta"))
+    file = next((candidate for candidate in graph_files if candidate.is_file()), path)
+    here = Path.cwd()
+    # Annotations are placed by their path in the repository, wherever the command ran.
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    name = relative(file, root)
+    return file.resolve().as_posix() if name.startswith("../") else name

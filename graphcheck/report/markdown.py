@@ -1,0 +1,94 @@
+"""GitHub-flavoured Markdown, for a job summary or a comment."""
+
+from __future__ import annotations
+
+import re
+
+from graphcheck.findings import Inspection
+from graphcheck.gate.results import GateResult, ModelResult, Problem
+from graphcheck.report.matrix import LEGEND, Mark, Matrix
+from graphcheck.report.wording import model_facts, reach, releases_text, tally
+from graphcheck.text import count_of, printable
+
+_SYMBOLS: dict[Mark, str] = {
+    "runs": "✅",
+    "fixable": "🔧",
+    "blocked": "❌",
+    "unreadable": "❓",
+    "untested": "·",
+}
+_STATUSES = {"passed": "passed", "failed": "**failed**", "error": "**error**"}
+_NODES_SHOWN = 3
+
+
+def render(result: GateResult) -> str:
+    blocks = [f"## graphcheck {'failed' if result.exit_status else 'passed'}", tally(result)]
+    if result.models:
+        blocks += _matrix_blocks(result)
+    for model in result.models:
+        if model.error or model.counted or len(result.models) == 1:
+            blocks += _model_blocks(model)
+    blocks += [f"> {_text(remark)}" for remark in result.remarks]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _matrix_blocks(result: GateResult) -> list[str]:
+    matrix = Matrix.of(result)
+    rows = [["model", "result", *map(_text, matrix.headings)]]
+    rows.append(["---", "---", *[":-:"] * len(matrix.headings)])
+    for model, marks in zip(result.models, matrix.rows, strict=True):
+        name = _text(model.path) if "|" in model.path else _code(model.path)
+        rows.append(
+            [name, _STATUSES[model.status(result.fail_on)], *map(_SYMBOLS.__getitem__, marks)]
+        )
+    legend = ", ".join(f"{_SYMBOLS[mark]} {LEGEND[mark]}" for mark in matrix.marks)
+    return ["\n".join(f"| {' | '.join(row)} |" for row in rows), legend]
+
+
+def _model_blocks(model: ModelResult) -> list[str]:
+    blocks = [f"### {_code(model.path)}"]
+    inspection = model.inspection
+    if inspection is None:
+        return [*blocks, f"**error** {_text(str(model.error))}"]
+    blocks.append(_text(model_facts(inspection.model)))
+    items = [_item(problem, inspection) for problem in model.counted]
+    items += [f"- {label}: {releases}" for label, releases in reach(inspection)]
+    blocks.append("\n".join(items))
+    if inspection.fix and model.counted:
+        fence = "`" * max(3, _longest_backtick_run(inspection.fix) + 1)
+        blocks.append(f"{fence}sh\n{printable(inspection.fix)}\n{fence}")
+    return blocks
+
+
+def _item(problem: Problem, inspection: Inspection) -> str:
+    finding = problem.finding
+    lines = [f"- **{finding.severity}** `{finding.rule}` {_text(finding.message)}"]
+    if problem.versions:
+        lines.append(f"  - on {_text(releases_text(problem.versions, inspection.releases))}")
+    if finding.nodes:
+        names = ", ".join(map(_code, finding.nodes[:_NODES_SHOWN]))
+        more = ", …" if len(finding.nodes) > _NODES_SHOWN else ""
+        lines.append(f"  - {count_of(len(finding.nodes), 'node')}: {names}{more}")
+    if finding.fix:
+        lines.append(f"  - {_text(finding.fix)}")
+    return "\n".join(lines)
+
+
+def _text(text: str) -> str:
+    """With everything escaped that could start markup, a link, a mention or an emoji."""
+    escaped = re.sub(r"[\\`*_\[\]|~#$!]|:(?=\S)|(?<=www)\.", r"\\\g<0>", printable(text))
+    for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@&#8203;")):
+        escaped = escaped.replace(character, entity)
+    return escaped
+
+
+def _code(text: str) -> str:
+    if "<" in text:  # inert in a code span too, but not every renderer follows the standard
+        return _text(text)
+    fence = "`" * (_longest_backtick_run(text) + 1)
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{printable(text)}{padding}{fence}"
+
+
+def _longest_backtick_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,0 +1,76 @@
+"""Models by releases. Neighbouring releases that agree on every model share a column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from graphcheck.findings import Inspection
+from graphcheck.gate.results import GateResult, ModelResult
+from graphcheck.report.wording import releases_text
+from graphcheck.targets.versions import version_key
+
+Mark = Literal["runs", "fixable", "blocked", "unreadable", "untested"]
+
+LEGEND: dict[Mark, str] = {
+    "runs": "runs",
+    "fixable": "runs after re-export",
+    "blocked": "blocked",
+    "unreadable": "could not be checked",
+    "untested": "not a target",
+}
+
+
+@dataclass(frozen=True)
+class Matrix:
+    headings: list[str]
+    rows: list[list[Mark]]  # in the order of the result's models
+
+    @classmethod
+    def of(cls, result: GateResult) -> Matrix:
+        marks = [_target_marks(model) for model in result.models]
+        catalog = next((m.inspection.releases for m in result.models if m.inspection), ())
+        follows = dict(zip(catalog[1:], catalog, strict=False))
+        groups: list[list[str]] = []
+        columns: list[list[Mark]] = []
+        for version in sorted({v for row in marks for v in row}, key=lambda v: (version_key(v), v)):
+            column: list[Mark] = [
+                row.get(version, "untested") if model.inspection else "unreadable"
+                for model, row in zip(result.models, marks, strict=True)
+            ]
+            if groups and column == columns[-1] and follows.get(version) == groups[-1][-1]:
+                groups[-1].append(version)
+            else:
+                groups.append([version])
+                columns.append(column)
+        return cls(
+            [releases_text(group, catalog) for group in groups],
+            [[column[row] for column in columns] for row in range(len(marks))],
+        )
+
+    @property
+    def marks(self) -> list[Mark]:
+        """Those that appear, for a legend."""
+        present = {mark for row in self.rows for mark in row}
+        return [mark for mark in LEGEND if mark in present]
+
+
+def release_marks(inspection: Inspection) -> dict[str, Mark]:
+    """For every release in the catalog, whether a target or not."""
+    marks: dict[str, Mark] = dict.fromkeys(inspection.releases, "blocked")
+    marks.update(dict.fromkeys(inspection.runs_after_reexport, "fixable"))
+    marks.update(dict.fromkeys(inspection.runs_on, "runs"))
+    return marks
+
+
+def _target_marks(model: ModelResult) -> dict[str, Mark]:
+    if model.inspection is None:
+        return {}
+    marks: dict[str, Mark] = {}
+    for verdict in model.inspection.targets:
+        errors = [finding for finding in verdict.findings if finding.severity == "error"]
+        if errors:
+            marks[verdict.version] = "fixable" if all(e.fixable for e in errors) else "blocked"
+        else:
+            marks.setdefault(verdict.version, "runs")
+    return marks

@@ -1,0 +1,81 @@
+"""Phrases that several formats share. They hold untrusted text, which each format escapes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from graphcheck.findings import Inspection, ModelSummary
+from graphcheck.gate.results import GateResult, Problem
+from graphcheck.targets.versions import spans
+from graphcheck.text import count_of, listing, size_text
+
+
+def releases_text(versions: Iterable[str], catalog: Sequence[str]) -> str:
+    """One release by its full number, several as ranges."""
+    distinct = list(dict.fromkeys(versions))
+    if len(distinct) == 1:
+        return distinct[0]
+    others = [version for version in distinct if version not in catalog]
+    ranges = [spans(distinct, catalog)] if len(others) < len(distinct) else []
+    return ", ".join(ranges + others) or "none"
+
+
+def model_facts(model: ModelSummary) -> str:
+    counts = {
+        "node": model.node_count,
+        "function": model.function_count,
+        "variable": model.variable_count,
+        "parameter": model.parameters,
+    }
+    facts = [model.description, *(count_of(n, noun) for noun, n in counts.items() if n)]
+    if model.size_bytes:
+        facts.append(size_text(model.size_bytes))
+    if model.written_by:
+        facts.append(f"written by TensorFlow {model.written_by}")
+    return ", ".join(facts)
+
+
+def reach(inspection: Inspection) -> list[tuple[str, str]]:
+    """Which releases run the model, with and without a re-export."""
+    if not inspection.releases:
+        return []
+    rows = [("runs as it is", spans(inspection.runs_on, inspection.releases))]
+    if set(inspection.runs_after_reexport) - set(inspection.runs_on):
+        rows.append(("after re-export", spans(inspection.runs_after_reexport, inspection.releases)))
+    return rows
+
+
+def problem_text(problem: Problem, inspection: Inspection) -> list[str]:
+    """A problem in full, a sentence a line, for formats that have no layout of their own."""
+    finding = problem.finding
+    lines = [finding.message]
+    if problem.versions:
+        lines.append(f"On TensorFlow {releases_text(problem.versions, inspection.releases)}.")
+    if finding.nodes:
+        lines.append(f"{count_of(len(finding.nodes), 'node')}: {listing(finding.nodes)}")
+    if finding.fix:
+        lines.append(finding.fix)
+    if finding.fixable and inspection.fix:
+        lines.append(f"Fix: {inspection.fix}")
+    return lines
+
+
+def suppression_text(problem: Problem) -> str:
+    return f"ignored: {problem.reason}" if problem.suppressed_by == "ignore" else "in the baseline"
+
+
+def tally(result: GateResult) -> str:
+    """'3 models: 1 passed, 1 failed, 1 could not be checked; 2 findings ignored'."""
+    outcomes = {
+        "passed": result.count("passed"),
+        "failed": result.count("failed"),
+        "could not be checked": result.count("error"),
+    }
+    text = count_of(len(result.models), "model")
+    if result.models:
+        text += ": " + ", ".join(f"{n:,} {outcome}" for outcome, n in outcomes.items() if n)
+    for kind, words in (("ignore", "ignored"), ("baseline", "in the baseline")):
+        count = sum(p.suppressed_by == kind for model in result.models for p in model.problems)
+        if count:
+            text += f"; {count_of(count, 'finding')} {words}"
+    return text
