@@ -82,7 +82,7 @@ def verify_export(
                 progress.step(f"Running the result in TensorFlow {worker.version}")
                 with open_session(worker, program) as session:
                     is_target = bool(at_hand) or not targets
-                    verdicts.append(_judge(session, result, evidence, inputs, is_target))
+                    verdicts.append(judge(session, result, evidence, inputs, is_target))
     worst = min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status))
     gaps = [verdict.max_abs_diff for verdict in verdicts if verdict.max_abs_diff is not None]
     return replace(
@@ -145,7 +145,7 @@ def _with_extras(local: Interpreter | None, at_hand: Sequence[Interpreter]) -> I
     return next((other for other in at_hand if local and other.python == local.python), local)
 
 
-def _judge(
+def judge(
     session: Session, result: Result, evidence: Evidence, inputs: Inputs, is_target: bool
 ) -> Verification:
     if evidence.failure is not None:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from graphcheck.formats.model import Checkpoint, Model
+from graphcheck.formats.signatures import assets_of, init_ops
 from graphcheck.graph import traverse
 from graphcheck.graph.arrays import as_bytes, dtype_of, to_tensor
 from graphcheck.graph.build import const_node, make_node, shape_attr, type_attr, types_attr
 from graphcheck.graph.refs import is_control, node_of, split_ref, tensor_name
 from graphcheck.graph.tensors import const_values
-from graphcheck.schema import AssetFileDef, GraphDef, MetaGraphDef, NodeDef, VariableDef, dtypes
+from graphcheck.schema import GraphDef, MetaGraphDef, NodeDef, VariableDef, dtypes
 from graphcheck.verify.session import Program
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
@@ -60,17 +61,6 @@ def saved_model_program(model: Model, fixed: Mapping[str, Any], lenient: bool) -
         constants={tensor_name(name): value for name, value in fixed.items()},
         lenient=lenient,
     )
-
-
-def init_ops(meta: MetaGraphDef) -> list[str]:
-    """The op that TensorFlow's SavedModel loader runs after restoring."""
-    key = "__saved_model_init_op"
-    if key in meta.signature_def:
-        return [node_of(info.name) for info in meta.signature_def[key].outputs.values()]
-    for key in ("saved_model_main_op", "legacy_init_op"):
-        if key in meta.collection_def:
-            return [node_of(name) for name in meta.collection_def[key].node_list.value]
-    return []
 
 
 def _pruned_program(source: Source, fed: Mapping[str, int], fetches: Sequence[str]) -> Program:
@@ -305,9 +295,5 @@ def _add_assign(graph: GraphDef, variable: NodeDef, value: str) -> str:
 
 def _asset_paths(model: Model) -> dict[str, Any]:
     assert model.meta and model.folder
-    assets = list(model.meta.asset_file_def)
-    if not assets and "saved_model_assets" in model.meta.collection_def:
-        packed = model.meta.collection_def["saved_model_assets"].any_list.value
-        assets = [AssetFileDef.FromString(item.value) for item in packed]
     folder = model.folder.absolute() / "assets"
-    return {tensor_name(a.tensor_info.name): str(folder / a.filename) for a in assets}
+    return {tensor: str(folder / name) for tensor, name in assets_of(model.meta).items()}

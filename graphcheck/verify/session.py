@@ -87,13 +87,16 @@ class Session:
     def _call(self, action: str, **arguments: Any) -> Outcome | None:
         self._crashed = True  # stays so if the worker is stopped, whatever the cause
         try:
-            failure = self._worker.call("session", action=action, key=self._key, **arguments)
+            failure = self._request(action, **arguments)
         except CrashError as error:
             stage = "run" if action == "run" else "import"
             self.failure = Outcome(stage=stage, error=error.message, error_type="Crash")
             return self.failure
         self._crashed = False
         return Outcome(**failure) if failure else None
+
+    def _request(self, action: str, **arguments: Any) -> Any:
+        return self._worker.call("session", action=action, key=self._key, **arguments)
 
     @contextmanager
     def _scratch(self, suffix: str) -> Iterator[Path]:

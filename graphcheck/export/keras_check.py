@@ -1,0 +1,63 @@
+"""Checking that the SavedModel made of a Keras model computes what the model's own call does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from graphcheck import progress
+from graphcheck.errors import RefusedError, UsageError
+from graphcheck.formats.model import Model
+from graphcheck.formats.signatures import signatures_of
+from graphcheck.runtime.client import Worker
+from graphcheck.verify.difference import Tolerance
+from graphcheck.verify.inputs import Inputs
+from graphcheck.verify.options import VerifyOptions
+from graphcheck.verify.proof import Result, judge
+from graphcheck.verify.reference import saved_model_program
+from graphcheck.verify.safety import require_no_host_access
+from graphcheck.verify.session import Program, Session, open_session
+from graphcheck.verify.trials import gather
+
+
+class _KerasCall(Session):
+    """The model that the worker's `keras` job holds, run eagerly."""
+
+    def _request(self, action: str, **arguments: Any) -> Any:
+        return self._worker.call("keras", action=action, **arguments)
+
+
+def check_conversion(
+    worker: Worker,
+    saved: Model,
+    order: Sequence[str],
+    options: VerifyOptions,
+    allow_host_access: bool,
+) -> None:
+    """Refuse if the two differ. Any doubt is left to the proof of the export, which has it too."""
+    assert saved.graph
+    signature = signatures_of(saved)["serving_default"]
+    outputs = [spec.name for spec in signature.outputs.values()]
+    require_no_host_access(saved, outputs, allow_host_access)
+    progress.step("Comparing the traced model with Keras' own call")
+    aliases = {key: spec.name for key, spec in signature.inputs.items()}
+    specs = [signature.inputs[key] for key in order]
+    try:
+        inputs = Inputs(saved.graph, specs, options, aliases)
+    except UsageError:  # --feed may name tensors of the export, whose proof will judge it
+        inputs = Inputs(saved.graph, specs)
+    keys = {spec.name: key for key, spec in [*signature.inputs.items(), *signature.outputs.items()]}
+    call = _KerasCall(worker, Program(saved.graph, renamed=keys))
+    evidence = gather(call, inputs, outputs, Tolerance(options.rtol, options.atol))
+    if not evidence.trials:
+        return
+    with open_session(worker, saved_model_program(saved, {}, lenient=True)) as session:
+        result = Result(saved.graph, specs, outputs)
+        verdict = judge(session, result, replace(evidence, stateful=True), inputs, is_target=True)
+    if verdict.status == "failed":
+        raise RefusedError(
+            f"The graph traced from {saved.path} does not match the model's own call. "
+            f"{verdict.reason}",
+            "Look for a layer that keeps Python state, or that acts otherwise in a tf.function.",
+        )

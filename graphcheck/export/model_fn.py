@@ -1,0 +1,48 @@
+"""--model-fn: the user's function that builds the model to which some weights belong."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from graphcheck.errors import InputError, UsageError
+from graphcheck.formats.model import Model
+
+_OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+
+
+def request(model: Model, model_fn: str, shapes: Sequence[Any]) -> dict[str, Any]:
+    """The arguments of the worker's `keras` job, but for where it is to write."""
+    function = _located(model_fn)
+    if model.keras is not None and model.file is not None:
+        weights, kind = model.file, str(model.keras.container)
+    elif model.checkpoint is not None:
+        if model.checkpoint.damage:
+            raise InputError(model.checkpoint.damage[0], "Fetch the whole checkpoint.")
+        if _OBJECT_GRAPH_KEY not in model.checkpoint.tensors:
+            return {"action": "build_graph", "function": function}
+        weights, kind = model.checkpoint.prefix, "checkpoint"
+    else:
+        raise UsageError(
+            f"--model-fn builds a model for saved weights, and {model.path} has none.",
+            "Leave it out, or pass a checkpoint or a Keras file.",
+        )
+    where = {"weights": weights.absolute(), "kind": kind}
+    return {"action": "build", "function": function, "shapes": shapes, **where}
+
+
+def _located(model_fn: str) -> str:
+    place, _, name = model_fn.rpartition(":")
+    is_file = place.endswith(".py")
+    names = name.split(".") + ([] if is_file else place.split("."))
+    if not all(part.isidentifier() for part in names):
+        raise UsageError(
+            f"--model-fn {model_fn!r} does not name a function.",
+            "Write it as module:function, or as path/to/file.py:function.",
+        )
+    if is_file and not Path(place).is_file():
+        raise UsageError(f"--model-fn names {place}, which does not exist.", "Check the path.")
+    # A worker that is reused may have been started in another folder.
+    beside = Path(place if is_file else f"{place}.py")
+    return f"{beside.absolute()}:{name}" if beside.is_file() else model_fn

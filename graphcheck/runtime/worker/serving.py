@@ -1,0 +1,121 @@
+"""A Keras model or tf.Module as one function of flat, named tensors, and as a SavedModel."""
+
+import re
+from typing import Any, Callable, Dict, List, Optional, Sequence
+
+import tensorflow as tf
+
+
+class Problem(Exception):
+    """Something that the user must put right. `kind` tells the client what to advise."""
+
+    def __init__(self, kind: str, detail: Any = "") -> None:
+        super().__init__(kind, detail)
+        self.kind = kind
+        self.detail = detail
+
+
+class Served:
+    def __init__(self, model: Any, specs: Any = None, shapes: Sequence[Any] = ()) -> None:
+        """`specs` and then `shapes`, as (name, sizes), describe inputs that the model does not."""
+        self.model = model
+        self.is_keras = hasattr(model, "get_config") and hasattr(model, "weights")
+        self._function = model if self.is_keras else _function_of(model)
+        self._structure = specs or _declared_inputs(model, self._function) or _of_shapes(shapes)
+        flat = tf.nest.flatten(self._structure)
+        if any(getattr(x, "sparse", False) or not _is_dense(x) for x in flat):
+            raise Problem("composite")
+        names = _dict_keys(self._structure) or [_input_name(x) for x in flat]
+        self.input_keys = _keys(names, "input")
+        self._specs = [
+            tf.TensorSpec(x.shape, x.dtype, key) for x, key in zip(flat, self.input_keys)
+        ]
+        self.output_keys: List[str] = []
+
+    def __call__(self, *tensors: Any) -> Dict[str, Any]:
+        inputs = tf.nest.pack_sequence_as(self._structure, list(tensors))
+        if self.is_keras:
+            is_sole = isinstance(inputs, (list, tuple)) and len(inputs) == 1
+            result = self.model(inputs[0] if is_sole else inputs, training=False)
+        else:
+            result = self._function(*(inputs if isinstance(inputs, (list, tuple)) else [inputs]))
+        flat = tf.nest.flatten(result)
+        if not all(map(_is_dense, flat)):
+            raise Problem("composite")
+        names = _dict_keys(result) or list(getattr(self.model, "output_names", None) or ())
+        self.output_keys = _keys(names if len(names) == len(flat) else [""] * len(flat), "output")
+        return dict(zip(self.output_keys, flat))
+
+    def trace(self) -> Any:
+        def serve(*tensors: Any) -> Dict[str, Any]:
+            return self(*tensors)
+
+        return tf.function(serve, autograph=False).get_concrete_function(*self._specs)
+
+    def save(self, folder: str) -> Any:
+        """Write only what serving needs, since saving a Keras 2 model traces every layer anew."""
+        traced = self.trace()
+        root = tf.Module()
+        root.used_variables = list(traced.variables)
+        if hasattr(tf.train, "TrackableView"):
+            parts = [self.model, *(self.model._flatten_layers() if self.is_keras else ())]
+            found = (item for part in parts for item in tf.train.TrackableView(part).descendants())
+            root.tables = list({id(t): t for t in found if hasattr(t, "resource_handle")}.values())
+        else:
+            root.model = self.model
+        tf.saved_model.save(root, folder, signatures={"serving_default": traced})
+        return traced
+
+
+def _function_of(module: Any) -> Callable[..., Any]:
+    members = [getattr(module, name, None) for name in dir(module) if not name.startswith("_")]
+    typed = [member for member in members if getattr(member, "input_signature", None)]
+    if callable(module):
+        return module.__call__
+    if len(typed) != 1:
+        raise Problem("not-a-model", type(module).__name__)
+    return typed[0]
+
+
+def _declared_inputs(model: Any, function: Any) -> Any:
+    if getattr(model, "inputs", None):
+        for attribute in ("_inputs_struct", "_nested_inputs"):  # dicts stay dicts
+            nested = getattr(model, attribute, None)
+            if nested is not None and tf.nest.is_nested(nested):
+                return nested
+        return list(model.inputs)
+    return getattr(function, "input_signature", None)
+
+
+def _of_shapes(shapes: Sequence[Any]) -> Any:
+    if not shapes:
+        raise Problem("no-inputs")
+    return [tf.TensorSpec(sizes, tf.float32, name or None) for name, sizes in shapes]
+
+
+def _is_dense(value: Any) -> bool:
+    names = type(value).__name__ + type(getattr(value, "type_spec", None)).__name__
+    return "Sparse" not in names and "Ragged" not in names
+
+
+def _input_name(tensor: Any) -> str:
+    return (tensor.name or "").partition(":")[0]
+
+
+def _dict_keys(structure: Any) -> Optional[List[str]]:
+    if isinstance(structure, dict) and len(structure) == len(tf.nest.flatten(structure)):
+        return [str(key) for key in sorted(structure)]  # the order in which tf.nest flattens
+    return None
+
+
+def _keys(names: Sequence[str], stem: str) -> List[str]:
+    """Distinct identifiers, which is what a signature takes."""
+    keys: List[str] = []
+    for number, name in enumerate(names):
+        key = re.sub(r"[^A-Za-z0-9_]", "_", name)
+        if not key[:1].isalpha():
+            key = "%s_%s" % (stem, key or number)
+        while key.lower() in (taken.lower() for taken in keys):
+            key += "_%d" % number
+        keys.append(key)
+    return keys

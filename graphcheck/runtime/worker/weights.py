@@ -1,0 +1,131 @@
+"""Loading saved weights into a model that was just built, leaving none unmatched on either side."""
+
+import io
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+from collections import Counter
+from typing import Any, Dict, List, Optional, Tuple
+
+import numpy as np
+import tensorflow as tf
+
+from .serving import Problem
+from .sessions import error_text
+
+Shapes = Dict[str, Tuple[int, ...]]
+
+_VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
+_NOT_OF_THE_MODEL = re.compile(r"(^|/)(_*optimizer\w*|\.OPTIMIZER_SLOT|_*(compile_)?metrics)/")
+
+
+def load_weights(model: Any, path: str, kind: str, scope: Optional[str]) -> None:
+    """`kind` is "checkpoint", "h5" or "keras". `scope` is the model's name in a checkpoint."""
+    variables = list(model.weights if hasattr(model, "load_weights") else model.variables)
+    floats = [v for v in variables if tf.as_dtype(v.dtype).is_floating]
+    if kind == "checkpoint":
+        stored = _restore(model, floats, path, scope)
+    else:
+        stored = _load_keras_file(model, floats, path, kind)
+    # Scalars are left out: they are step counters and the like.
+    spare = Counter(stored.values()) - Counter(tuple(v.shape) for v in variables)
+    unused = [name for name, shape in stored.items() if shape and spare[shape]]
+    if unused:
+        raise Problem("unused", unused)
+    for layer in model._flatten_layers() if hasattr(model, "_flatten_layers") else ():
+        if type(layer).__name__ == "Normalization" and hasattr(layer, "finalize_state"):
+            layer.finalize_state()  # it computes with copies of its variables
+
+
+def _load_keras_file(model: Any, floats: List[Any], path: str, kind: str) -> Shapes:
+    if not hasattr(model, "load_weights"):
+        raise Problem("not-a-model", type(model).__name__)
+    stored, is_legacy = _h5_shapes(path, kind)
+    ending = ".keras" if kind == "keras" else ".h5" if is_legacy else ".weights.h5"
+    _blank(floats)
+    with tempfile.TemporaryDirectory() as folder:
+        if not path.endswith(ending) or (is_legacy and path.endswith(".weights.h5")):
+            path = shutil.copyfile(
+                path, os.path.join(folder, "copy" + ending)
+            )  # Keras goes by name
+        try:
+            model.load_weights(path)
+        except (ValueError, KeyError) as error:
+            raise Problem("mismatch", error_text(error)) from error
+    if _still_blank(floats):
+        raise Problem("unmatched", _still_blank(floats))
+    return stored
+
+
+def _h5_shapes(path: str, kind: str) -> Tuple[Shapes, bool]:
+    import h5py
+
+    source: Any = path
+    if kind == "keras":
+        with zipfile.ZipFile(path) as archive:
+            source = io.BytesIO(archive.read("model.weights.h5"))
+    shapes = {}
+
+    def note(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and item.dtype.kind == "f":
+            shapes[name] = tuple(item.shape)
+
+    with h5py.File(source, "r") as file:
+        file.visititems(note)
+        is_legacy = "model_weights" in file or any(k.startswith("layer_names") for k in file.attrs)
+    return {k: shape for k, shape in shapes.items() if not _NOT_OF_THE_MODEL.search(k)}, is_legacy
+
+
+def _restore(model: Any, floats: List[Any], prefix: str, scope: Optional[str]) -> Shapes:
+    """Restore the model as the checkpoint's root, or as whichever of the root's children fits."""
+    reader = tf.train.load_checkpoint(prefix)
+    types = reader.get_variable_to_dtype_map()
+    stored = {
+        key[: -len(_VALUE)]: tuple(shape)
+        for key, shape in sorted(reader.get_variable_to_shape_map().items())
+        if key.endswith(_VALUE) and types[key].is_floating and not _NOT_OF_THE_MODEL.search(key)
+    }
+    children = sorted({key.partition("/")[0] for key in stored if "/" in key})
+    failures: List[Problem] = []
+    fitting = []
+    for candidate in [scope] if scope else ["", *children]:
+        failure = _try_restore(model, floats, prefix, candidate)
+        if failure:
+            failures.append(failure)
+        else:
+            fitting.append(candidate)
+            if not candidate:
+                return stored
+    if not fitting:  # the closest miss says most
+        raise min(failures, key=lambda f: len(f.detail) if f.kind == "unmatched" else 0)
+    if len(fitting) > 1:
+        raise Problem("ambiguous", fitting)
+    _try_restore(model, floats, prefix, fitting[0])
+    return {key: shape for key, shape in stored.items() if key.startswith(fitting[0] + "/")}
+
+
+def _try_restore(model: Any, floats: List[Any], prefix: str, scope: str) -> Optional[Problem]:
+    _blank(floats)
+    try:
+        root = tf.train.Checkpoint(**{scope: model}) if scope else tf.train.Checkpoint(model)
+        root.read(prefix).expect_partial()
+    except ValueError as error:
+        return Problem("mismatch", error_text(error))
+    missing = _still_blank(floats)
+    return Problem("unmatched", missing) if missing else None
+
+
+def _blank(floats: List[Any]) -> None:
+    """Fill with NaN, which shows what a load left alone whatever Keras or TensorFlow report."""
+    for variable in floats:
+        variable.assign(tf.cast(tf.fill(tuple(variable.shape), np.nan), variable.dtype))
+
+
+def _still_blank(floats: List[Any]) -> List[str]:
+    def is_blank(variable: Any) -> bool:
+        values = variable.numpy().astype(np.float32)
+        return bool(values.size and np.isnan(values).all())
+
+    return [getattr(v, "path", v.name) for v in floats if is_blank(v)]
