@@ -14,6 +14,7 @@ from graphcheck.schema import GraphDef, MetaGraphDef, SavedModel
 from graphcheck.text import listing
 
 SCAN_FROM_BYTES = 2**22
+NOUNS = {GraphDef: "GraphDef", MetaGraphDef: "MetaGraph", SavedModel: "SavedModel"}
 _PIECE_BYTES = 2**20
 _LONGEST_NAME = 4096
 
@@ -74,9 +75,9 @@ def parse_binary(source: Source, kind: Any, name: str, *, weights: bool) -> Pars
     try:
         return _parse(source, kind, weights)
     except TruncatedError:
-        raise problems.truncated(name, _noun(kind), source.size) from None
+        raise problems.truncated(name, NOUNS[kind], source.size) from None
     except DamagedError:
-        raise problems.damaged(name, _noun(kind), _how_damaged(source)) from None
+        raise problems.damaged(name, NOUNS[kind], _how_damaged(source)) from None
     except scanner.MarkedError:
         raise problems.saved_without_weights(name) from None
     except scanner.TooDeepError:
@@ -167,7 +168,3 @@ def _how_damaged(source: Source) -> str:
     if source.read(max(source.size - 64, 0), 64) == bytes(64):
         return "it ends in zeros, as an unfinished download does"
     return "protobuf cannot parse it"
-
-
-def _noun(kind: Any) -> str:
-    return {GraphDef: "GraphDef", MetaGraphDef: "MetaGraph", SavedModel: "SavedModel"}[kind]

@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from graphcheck import limits
 from graphcheck.errors import InputError
 from graphcheck.formats import foreign, problems, textual
+from graphcheck.formats.checkpoint_paths import V1_SHARD, prefix_of
 from graphcheck.formats.model import Checkpoint, StoredTensor
 from graphcheck.formats.table import Table, TableTooBigError, is_table
 from graphcheck.formats.wire import DamagedError, Source
@@ -26,19 +27,22 @@ from graphcheck.schema import (
 )
 from graphcheck.text import count_of
 
-V1_SHARD = r"(?s)(.+)-(\d{5}|\?{5})-of-(\d{5})"
 _MOST_DIMENSIONS = 254  # TensorFlow's own limit
 _POINTER_BYTES = 1024
 
 
-def version_of(source: Source, name: str) -> int:
-    """Whether a table is a V1 checkpoint, whose header is a message, or a V2 index."""
-    with _explained(source, name):
-        return 1 if Table(source).header().startswith(b"\x0a") else 2
+def read(stored: Path) -> Checkpoint:
+    """By its index, or by any file of a V1 checkpoint."""
+    try:
+        with _opened(stored) as source, _explained(source, str(stored)):
+            is_v1 = Table(source).header().startswith(b"\x0a")  # a message, where V2 has a number
+    except InputError:
+        is_v1 = stored.suffix != ".index"
+    return _read_v1(stored) if is_v1 else _read_v2(stored)
 
 
-def read_v2(index: Path) -> Checkpoint:
-    prefix = index.with_name(index.name.removesuffix(".index"))
+def _read_v2(index: Path) -> Checkpoint:
+    prefix = prefix_of(index)
     with _opened(index) as source:
         tensors, shard_sizes = parse_v2(source, str(index))
     count = len(shard_sizes)
@@ -70,11 +74,10 @@ def parse_v2(source: Source, name: str) -> tuple[dict[str, StoredTensor], list[i
         return tensors, shard_sizes
 
 
-def read_v1(member: Path) -> Checkpoint:
-    """A V1 checkpoint, by its only file or any of its shards."""
+def _read_v1(member: Path) -> Checkpoint:
     prefix, shards = member, (member,)
     if match := re.fullmatch(V1_SHARD, member.name):
-        stem, _, count = match.groups()
+        stem, count = match.groups()
         prefix = member.with_name(f"{stem}-?????-of-{count}")
         shards = tuple(member.with_name(f"{stem}-{n:05}-of-{count}") for n in range(int(count)))
     tensors, damage = {}, []
@@ -144,7 +147,7 @@ def _explained(source: Source, name: str) -> Iterator[None]:
             raise problems.damaged(
                 name, "checkpoint file", "its entries do not check out"
             ) from None
-        head = source.read(0, textual.HEAD_BYTES)
+        head = source.read(0, _POINTER_BYTES)
         text = textual.head_as_text(head)
         kind = foreign.by_magic(head) or (foreign.by_text(text) if text else None)
         raise (

@@ -4,26 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
-from graphcheck.errors import InputError
-from graphcheck.formats import checkpoint_paths, content, foreign, problems
-from graphcheck.formats.content import CheckpointTable, Proto
+from graphcheck.formats import checkpoint_paths as paths
+from graphcheck.formats import foreign, problems, saved_models
+from graphcheck.formats.content import CheckpointTable, Kind, Proto, kind_of
 from graphcheck.formats.foreign import Foreign
-from graphcheck.schema import CheckpointState, MetaGraphDef
+from graphcheck.formats.model import KerasFile
 
-_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_SAVED_MODEL_FOLDERS = {"variables", "assets", "assets.extra", "debug"}
 _NOT_SOURCES = {"node_modules", "__pycache__", "site-packages", "__MACOSX"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
-_COMPANIONS = {"fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb"}
 # A file that cannot speak for itself is taken for a broken model if it is named like one.
 _MODEL_NAME = r"(?i)\.(pb|pbtxt|graphdef|h5|hdf5|keras|ckpt(-\d+)?)(\.gz)?$"
-_NOT_MODEL_NAME = r"(?i)label|^(config|pipeline|projector_config)\.pbtxt$"
-
-
-def saved_model_file(folder: Path) -> Path | None:
-    return next((folder / n for n in _SAVED_MODEL_FILES if os.path.lexists(folder / n)), None)
+_COMPANION_NAME = r"(?i)label.?map|^labels?\.|^(config|pipeline|projector_config)\.pbtxt$"
 
 
 def find_models(folder: str | Path, *, most_depth: int | None = None) -> list[Path]:
@@ -40,10 +34,9 @@ def find_models(folder: str | Path, *, most_depth: int | None = None) -> list[Pa
             names = sorted(os.listdir(current))
             if depth and not _ENVIRONMENT_MARKS.isdisjoint(names):
                 continue
-            found += models_directly_in(current)
-            passed_over = _NOT_SOURCES | (
-                _SAVED_MODEL_FOLDERS if saved_model_file(current) else set()
-            )
+            models = models_directly_in(current)
+            found += models
+            passed_over = _NOT_SOURCES.union(saved_models.FOLDERS if current in models else ())
             if depth != most_depth:
                 inner = [current / n for n in names if n[0] != "." and n not in passed_over]
                 pending += [(path, depth + 1) for path in reversed(inner) if path.is_dir()]
@@ -55,67 +48,49 @@ def find_models(folder: str | Path, *, most_depth: int | None = None) -> list[Pa
 
 
 def models_directly_in(folder: Path) -> list[Path]:
-    found = [folder] if saved_model_file(folder) else []
-    files = [
-        folder / name
-        for name in checkpoint_paths.names_in(folder)
-        if name[0] != "." and name not in _COMPANIONS and name not in _SAVED_MODEL_FILES
-    ]
-    kinds = {path: _kind(path) for path in files if not path.is_dir()}
-    prefixes = {
-        checkpoint_paths.prefix_of(path) for path, kind in kinds.items() if _is_member(path, kind)
-    }
-    for path, kind in kinds.items():
-        if checkpoint_paths.prefix_of(path) not in prefixes and _is_model(path, kind):
-            found.append(path)
-    for prefix in prefixes:
-        meta = checkpoint_paths.with_ending(prefix, ".meta")
-        found.append(
-            prefix
-            if checkpoint_paths.weights_file(prefix) or meta in kinds
-            else next(path for path in kinds if checkpoint_paths.prefix_of(path) == prefix)
-        )
-    return sorted(found)
+    """Files, checkpoint prefixes, and the folder itself if it is a SavedModel."""
+    passed_over = {*saved_models.GRAPH_FILES, *saved_models.COMPANIONS}
+    files = [folder / n for n in paths.names_in(folder) if n[0] != "." and n not in passed_over]
+    kinds = {file: _kind(file) for file in files if not file.is_dir()}
+    members = {paths.prefix_of(file): file for file in kinds if _is_weights(file, kinds)}
+    found = [prefix if paths.exists(prefix) else file for prefix, file in members.items()]
+    # A graph that stands in for the .meta file of a checkpoint is checked with that checkpoint.
+    borrowed = {paths.graph_for(prefix) for prefix in members}
+    for file, kind in kinds.items():
+        if paths.prefix_of(file) not in members and file not in borrowed and _is_model(file, kind):
+            found.append(file)
+    return sorted([folder, *found] if saved_models.is_one(folder) else found)
 
 
 def is_model_file(path: Path) -> bool:
     """Whether a file that a pattern matched is a model, a part of one, or a broken one."""
     kind = _kind(path)
-    return path.name not in _COMPANIONS and (_is_member(path, kind) or _is_model(path, kind))
+    if path.name in saved_models.COMPANIONS:
+        return False
+    return _is_weights(path, {path: kind}) or _is_model(path, kind)
 
 
-def _kind(path: Path) -> content.Kind | None:
-    """None for a file that is too broken to say."""
-    if checkpoint_paths.is_data_shard(path):
-        return CheckpointTable()
-    if path.exists() and not path.is_file():
-        return Foreign("a device or a pipe")
-    try:
-        with content.opened(path) as file:
-            return file.kind
-    except InputError:
-        return None
+def _kind(path: Path) -> Kind | None:
+    return CheckpointTable() if paths.is_data_shard(path) else kind_of(path)
 
 
-def _is_broken(kind: content.Kind | None) -> bool:
-    return kind is None or kind is foreign.UNKNOWN or (isinstance(kind, Foreign) and kind.stands_in)
-
-
-def _is_member(path: Path, kind: content.Kind | None) -> bool:
-    """Whether a file belongs to a checkpoint."""
+def _is_weights(path: Path, kinds: Mapping[Path, Kind | None]) -> bool:
+    """Whether a file is a checkpoint's index or data, sound or not."""
+    kind = kinds[path]
     if isinstance(kind, CheckpointTable):
         return path.suffix not in (".ldb", ".sst")  # LevelDB's own tables
-    if path.suffix not in (".meta", ".index") or not _is_broken(kind):
+    if path.suffix != ".index" or not isinstance(kind, Foreign | None):
         return False
-    return kind is foreign.LFS_POINTER or ".ckpt" in path.name
+    return kind is foreign.LFS_POINTER or ".ckpt" in path.name or path.with_suffix(".meta").exists()
 
 
-def _is_model(path: Path, kind: content.Kind | None) -> bool:
-    if isinstance(kind, Proto):
-        if kind.message_type is MetaGraphDef and path.suffix == ".meta":
-            # The graph of a run's later checkpoints is checked with them.
-            return not checkpoint_paths.same_run(checkpoint_paths.prefix_of(path), ".index")
-        return kind.message_type is not CheckpointState
-    if _is_broken(kind):
-        return bool(re.search(_MODEL_NAME, path.name)) and not re.search(_NOT_MODEL_NAME, path.name)
-    return not isinstance(kind, Foreign | CheckpointTable)
+def _is_model(path: Path, kind: Kind | None) -> bool:
+    if not isinstance(kind, Foreign | None):
+        return isinstance(kind, Proto | KerasFile)
+    if kind and kind.is_companion:
+        return False
+    if path.suffix == ".meta":
+        return kind is foreign.LFS_POINTER or ".ckpt" in path.name
+    if kind is foreign.OTHER_TEXT and path.suffix == ".pbtxt":
+        return False
+    return bool(re.search(_MODEL_NAME, path.name)) and not re.search(_COMPANION_NAME, path.name)

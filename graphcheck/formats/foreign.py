@@ -15,18 +15,21 @@ class Foreign(NamedTuple):
     noun: str
     hint: str = WHAT_IS_READ
     stands_in: bool = False  # what a failed download leaves in a model's place
+    is_companion: bool = False  # at home beside models, and under names like theirs
 
     def error(self, name: str) -> InputError:
         return InputError(f"{name} is {self.noun}.", self.hint)
 
 
+_REPLACED = "\ufffd".encode()
 _UNPACK = "Unpack it and pass the model inside."
 _ORIGINAL = "Pass the TensorFlow model that it was converted from, if there is one."
 LFS_POINTER = Foreign(
     "a Git LFS pointer, not the file itself", "Run `git lfs pull` in its repository.", True
 )
 EMPTY = Foreign("empty", FETCH_AGAIN, True)
-_ZEROS = Foreign("blank: it starts with nothing but zeros", FETCH_AGAIN, True)
+ZEROS = Foreign("blank: it starts with nothing but zeros", FETCH_AGAIN, True)
+GZIP = Foreign("a gzip archive", _UNPACK)
 _HTML = Foreign(
     "an HTML page, not a model", "Download the raw file rather than the page that shows it.", True
 )
@@ -35,7 +38,7 @@ _PYTORCH = Foreign("a PyTorch model, which TensorFlow does not load")
 _MAGIC = (
     (4, b"TFL3", Foreign("a TFLite model, which runs in LiteRT and not in TensorFlow", _ORIGINAL)),
     (257, b"ustar", Foreign("a tar archive", _UNPACK)),
-    (0, b"\x1f\x8b\x08", Foreign("a gzip archive", _UNPACK)),
+    (0, b"\x1f\x8b\x08", GZIP),
     (4, b"1AY&SY", Foreign("a bzip2 archive", _UNPACK)),
     (0, b"\xfd7zXZ\x00", Foreign("an xz archive", _UNPACK)),
     (0, b"\x28\xb5\x2f\xfd", Foreign("a Zstandard archive", _UNPACK)),
@@ -49,7 +52,7 @@ _MAGIC = (
     (0, b"%PDF-", Foreign("a PDF document, not a model")),
     (0, b"\x7fELF", Foreign("a program or a shared library, not a model")),
     (0, b"\x00\x05\x16\x07", Foreign("macOS's record of another file's attributes")),
-    (0, bytes(512), _ZEROS),
+    (0, bytes(512), ZEROS),
 )
 _TEXTS = (
     (r"\Aversion https://(git-lfs|hawser)\.github\.com/spec/", LFS_POINTER),
@@ -71,15 +74,34 @@ _TEXTS = (
         Foreign("a Keras architecture in JSON, without weights", "Pass the .h5 or .keras file."),
     ),
     (r'\A(\{\s*"|\[\s*[{"])', Foreign("a JSON document, not a model")),
-    (r"(?m)^item\s*:?\s*\{", Foreign("a label map, not a model")),
+    (r"(?m)^item\s*:?\s*\{", Foreign("a label map, not a model", is_companion=True)),
     (r"(?m)^ir_version\s*:", _ONNX),
-    (r"(?m)^\s*calculator\s*:", Foreign("a MediaPipe graph, not a TensorFlow one")),
+    (
+        r"(?m)^\s*calculator\s*:",
+        Foreign("a MediaPipe graph, not a TensorFlow one", is_companion=True),
+    ),
+    (
+        r'(?m)^node\s*\{\s*name\s*:\s*"',
+        Foreign(
+            "other text with a graph inside it", "Delete what stands before the first `node {`."
+        ),
+    ),
     (r"(?m)^layers?\s*\{", Foreign("a Caffe model, which TensorFlow does not load")),
-    (r"(?m)^train_config\s*:?\s*\{", Foreign("a training configuration, not a model")),
-    (r"(?m)^(platform|backend)\s*:|^model_config_list", Foreign("a model server's configuration")),
+    (
+        r"(?m)^train_config\s*:?\s*\{",
+        Foreign("a training configuration, not a model", is_companion=True),
+    ),
+    (
+        r"(?m)^(platform|backend)\s*:|^model_config_list",
+        Foreign("a model server's configuration", is_companion=True),
+    ),
 )
-_PLAIN_TEXT = Foreign("text, but not a TensorFlow graph")
-UNKNOWN = Foreign("not a TensorFlow model, or is corrupt from its first bytes")
+OTHER_TEXT = Foreign("text, but not a TensorFlow graph")
+_UNKNOWN = Foreign("not a TensorFlow model, or is truncated or corrupt in its first bytes")
+_CONVERTED = Foreign(
+    "a binary file that was corrupted by being copied as text",
+    "Copy it again as binary. In Git, mark it `binary` in .gitattributes.",
+)
 
 
 def by_magic(head: bytes) -> Foreign | None:
@@ -92,7 +114,7 @@ def by_text(head: str) -> Foreign:
     head = head.strip()
     if not head:
         return EMPTY
-    return next((kind for pattern, kind in _TEXTS if re.search(pattern, head)), _PLAIN_TEXT)
+    return next((kind for pattern, kind in _TEXTS if re.search(pattern, head)), OTHER_TEXT)
 
 
 def by_zip_members(names: list[str]) -> Foreign:
@@ -112,10 +134,12 @@ def by_structure(source: Source, head: bytes) -> Foreign:
         return Foreign("a safetensors file, which holds weights and no graph")
     if b"brain.Event:" in head[:64]:
         return Foreign("a TensorBoard event log", "Pass the checkpoint that was saved beside it.")
+    if (b"\r\n" in head[:32] and head.count(b"\n") == head.count(b"\r\n")) or _REPLACED in head[:8]:
+        return _CONVERTED
     fields = list(wire.leading_fields(source, 0, source.size))
     layout = {(field.number, field.wire_type) for field in fields}
     if {(1, wire.VARINT), (7, wire.LENGTH)} <= layout and (2, wire.VARINT) not in layout:
         return _ONNX
-    if fields and fields[-1].end == source.size or len(fields) == 16:
-        return Foreign("a protobuf message, but not a TensorFlow graph")
-    return UNKNOWN
+    if fields and (fields[-1].end == source.size or len(fields) == 16):
+        return Foreign("a protobuf message, but not a TensorFlow graph", is_companion=True)
+    return _UNKNOWN

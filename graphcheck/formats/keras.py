@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import IO
-
 from graphcheck.formats import foreign, hdf5, problems
 from graphcheck.formats.foreign import Foreign
 from graphcheck.formats.model import KerasFile
@@ -11,6 +9,7 @@ from graphcheck.formats.wire import DamagedError, Source, TruncatedError
 
 _WEIGHT_GROUPS = {"model_weights", "layers", "vars", "_layer_checkpoint_dependencies"}
 _METADATA_BYTES = 2**16
+_LONGEST_ENDING = 2**16 + 22  # of a zip archive: its last record, with a comment
 _SEARCHED_BYTES = 2**20
 
 
@@ -33,34 +32,24 @@ def read_h5(source: Source, name: str) -> KerasFile | Foreign:
         "nb_layers",
     }
     if not known and not root.members & _WEIGHT_GROUPS:
-        return Foreign("an HDF5 file with no Keras model or weights in it")
+        return Foreign("an HDF5 file with no Keras model or weights in it", is_companion=True)
     return KerasFile("h5", root.attributes.get("keras_version"), "model_config" in attributes)
 
 
-def read_zip(file: IO[bytes], size: int, name: str) -> KerasFile | Foreign:
+def read_zip(source: Source, name: str) -> KerasFile | Foreign:
     import json
-    import lzma
     import zipfile
-    import zlib
 
-    if not zipfile.is_zipfile(file):
-        raise problems.truncated(name, "zip archive", size)
+    if b"PK\x05\x06" not in source.read(max(source.size - _LONGEST_ENDING, 0), _LONGEST_ENDING):
+        raise problems.truncated(name, "zip archive", source.size)
     try:
-        with zipfile.ZipFile(file) as archive:
+        with zipfile.ZipFile(source.file) as archive:
             names = archive.namelist()
             if not {"config.json", "metadata.json"} <= set(names):
                 return foreign.by_zip_members(names)
             with archive.open("metadata.json") as member:
                 metadata = json.loads(member.read(_METADATA_BYTES))
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        lzma.LZMAError,
-        ValueError,
-        RuntimeError,
-        EOFError,
-        OSError,
-    ):
+    except Exception:  # each method of compression has errors of its own
         raise problems.damaged(name, "zip archive", "its members cannot be read") from None
     if not isinstance(metadata, dict) or "keras_version" not in metadata:
         return foreign.by_zip_members(names)

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from graphcheck import limits
 from graphcheck.errors import InputError, UsageError
-from graphcheck.formats import checkpoint_index, checkpoint_paths, content, problems
-from graphcheck.formats.content import CheckpointTable
+from graphcheck.formats import checkpoint_index, content, problems, saved_models, textual
+from graphcheck.formats import checkpoint_paths as paths
+from graphcheck.formats.content import CheckpointList, CheckpointTable, Content, Proto
 from graphcheck.formats.model import Checkpoint, KerasFile, Model
-from graphcheck.formats.parsed import Parsed
-from graphcheck.schema import CheckpointState, GraphDef, MetaGraphDef, SavedModel
+from graphcheck.schema import MetaGraphDef, SavedModel
 from graphcheck.text import did_you_mean, listing
 
-_ESTIMATOR_GRAPH = "graph.pbtxt"
 _OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_STATE_BYTES = 2**20
 
 
 def load_model(
@@ -30,11 +30,13 @@ def load_model(
     """Read a model of any format; "-" is standard input.
 
     Without `weights`, big tensors may be stepped over. `tags` chooses among a SavedModel's
-    MetaGraphs. `graph` is the GraphDef or MetaGraph for a checkpoint that has no .meta file.
+    MetaGraphs. `graph` is the GraphDef or MetaGraph to use with a checkpoint's weights.
     """
     name = os.fspath(path)
     if not name or "\0" in name:
         raise InputError(f"{name!r} is not a path.", problems.WHAT_IS_READ)
+    if re.match(r"[a-z][a-z0-9]+://", name):
+        raise InputError(f"{name} is not a local path.", "Download the model and pass the copy.")
     loader = _Loader(weights, tags, None if graph is None else Path(graph))
     try:
         model = loader.file(None) if name == "-" else loader.anything(Path(name))
@@ -50,206 +52,160 @@ def load_model(
     return model
 
 
-@dataclass
 class _Loader:
-    weights: bool
-    tags: Sequence[str] | None
-    graph: Path | None
+    def __init__(self, weights: bool, tags: Sequence[str] | None, graph: Path | None) -> None:
+        self._weights, self._tags, self._graph = weights, tags, graph
+        self._folders: set[str] = set()
 
     def anything(self, path: Path) -> Model:
-        prefix = checkpoint_paths.prefix_of(path)
-        if path.is_dir() and not checkpoint_paths.with_ending(path, ".index").is_file():
-            from graphcheck.formats import discovery, folders
+        if self._means_checkpoint(path):
+            return self._checkpoint(path if paths.has_index(path) else paths.prefix_of(path))
+        if path.is_dir():
+            return self._folder(path)
+        if not path.exists():
+            raise _not_found(path)
+        return self.file(path)
 
-            chosen, notes = folders.model_in(path)
-            model = self.anything(chosen)
-            if chosen == discovery.saved_model_file(path) and model.saved_model is None:
-                notes.append(f"{chosen} is not a SavedModel, so TensorFlow cannot load it as one.")
-            model.notes[:0] = notes
-            return model
-        if checkpoint_paths.is_data_shard(path) or (path.suffix == ".index" and path.exists()):
-            if path.suffix != ".index" or self._is_index(path):
-                return self.checkpoint(prefix)
-        elif path.name and checkpoint_paths.with_ending(path, ".index").is_file():
-            return self.checkpoint(path)
-        if os.path.exists(path):
-            return self.file(path)
-        if checkpoint_paths.exists(path):
-            return self.checkpoint(path)
-        if "?????" in path.name and checkpoint_paths.exists(prefix):
-            return self.checkpoint(prefix)
-        raise _not_found(path)
+    def _means_checkpoint(self, path: Path) -> bool:
+        """Whether `path` is a prefix, or a file of a checkpoint that does not show by content."""
+        if path.is_dir():
+            return paths.has_index(path) and not saved_models.is_one(path)
+        if not path.exists():
+            is_pattern = "-?????-of-" in path.name and paths.exists(paths.prefix_of(path))
+            return is_pattern or paths.exists(path)
+        if paths.is_data_shard(path):
+            return True
+        if path.suffix == ".meta":
+            return self._graph is not None
+        has_meta = paths.with_ending(paths.prefix_of(path), ".meta").exists()
+        if path.suffix == ".index" or has_meta or paths.has_index(path):
+            return not isinstance(content.kind_of(path), Proto | KerasFile | CheckpointList)
+        return False
 
-    @staticmethod
-    def _is_index(path: Path) -> bool:
-        with content.opened(path) as file:
-            return not isinstance(file.kind, content.Proto | KerasFile)
+    def _folder(self, folder: Path) -> Model:
+        from graphcheck.formats.folders import model_in
+
+        if os.path.realpath(folder) in self._folders:
+            raise InputError(f"{folder} is a link to a folder that holds it.", "Mend the link.")
+        self._folders.add(os.path.realpath(folder))
+        chosen, notes = model_in(folder)
+        model = self.anything(chosen)
+        if chosen.name in saved_models.GRAPH_FILES and model.saved_model is None:
+            notes.append(f"{chosen} is no SavedModel, so TensorFlow cannot load the folder as one.")
+        model.notes[:0] = notes
+        return model
 
     def file(self, path: Path | None) -> Model:
         with content.opened(path) as file:
             if path is not None and not file.is_copy:
                 if isinstance(file.kind, KerasFile):
-                    return Model("", "keras", None, path, path.parent, (path,), keras=file.kind)
+                    return Model(
+                        file.name, "keras", None, path, path.parent, (path,), keras=file.kind
+                    )
                 if isinstance(file.kind, CheckpointTable):
-                    if checkpoint_index.version_of(file.source, file.name) == 2:
-                        raise InputError(
-                            f"{path} is a checkpoint's index under another name.",
-                            "Name it PREFIX.index, beside PREFIX.data-00000-of-00001.",
-                        )
-                    return self.checkpoint(checkpoint_paths.prefix_of(path))
-                if file.kind is content.foreign.UNKNOWN and _has_meta(path):
-                    return self.checkpoint(checkpoint_paths.prefix_of(path))
-            parsed, size = file.parse(weights=self.weights), file.source.size
-        if isinstance(parsed.message, CheckpointState):
-            state_file = path or Path(checkpoint_paths.STATE_FILE)
-            prefix, notes = checkpoint_paths.prefix_from_state(parsed.message, state_file)
-            model = self.checkpoint(prefix)
-            model.notes[:0] = notes
-            model.members += (state_file,)
-            return model
-        model = self._model_of(parsed, path)
-        model.size_bytes = size
+                    return self._checkpoint(paths.prefix_of(path))
+                if isinstance(file.kind, CheckpointList):
+                    return self._latest_checkpoint(file, path)
+            model = self._graph_in(file, path)
         if path is not None and model.saved_model is not None:
-            _add_saved_model_files(model, path.parent)
+            model.members += tuple(saved_models.other_files(path.parent))
+            if stored := paths.weights_file(saved_models.variables_prefix(path.parent)):
+                _attach(model, checkpoint_index.read(stored), stored)
         elif path is not None and model.meta is not None and path.suffix == ".meta":
-            _add_weights_of_meta(model, path)
+            _add_weights_of_meta(model, paths.prefix_of(path))
         return model
 
-    def checkpoint(self, prefix: Path) -> Model:
-        meta = checkpoint_paths.with_ending(prefix, ".meta")
-        stored = checkpoint_paths.weights_file(prefix)
+    def _latest_checkpoint(self, file: Content, path: Path) -> Model:
+        from graphcheck.formats.checkpoint_state import latest_prefix
+
+        text = textual.decode(file.source.read(0, _STATE_BYTES), file.name)
+        prefix, notes = latest_prefix(text, path)
+        model = self._checkpoint(prefix)
+        model.notes[:0] = notes
+        model.members += (path,)
+        return model
+
+    def _checkpoint(self, prefix: Path) -> Model:
+        meta = paths.with_ending(prefix, ".meta")
+        stored = paths.weights_file(prefix)
         if stored is None:
-            if meta.is_file() and self.graph is None:
+            if meta.is_file() and self._graph is None:
                 return self.file(meta)
             raise InputError(
                 f"The checkpoint {prefix} has no index: {prefix}.index is missing.",
                 "Copy it from where the checkpoint was saved; the data cannot be read without it.",
             )
-        if self.graph is None and prefix.parts[-2:] == ("variables", "variables"):
-            from graphcheck.formats.discovery import saved_model_file
-
-            if owner := saved_model_file(prefix.parent.parent):
+        if self._graph is None and prefix.name == prefix.absolute().parent.name == "variables":
+            owner = saved_models.graph_file(Path(os.path.normpath(prefix.parent / "..")))
+            if owner and isinstance(content.kind_of(owner), Proto):
                 return self.file(owner)
-        checkpoint = _read_checkpoint(stored)
-        graph, notes = (self.graph, []) if self.graph else _graph_for(prefix, checkpoint)
+        checkpoint = checkpoint_index.read(stored)
+        graph = self._graph or paths.graph_for(prefix, _OBJECT_GRAPH_KEY in checkpoint.tensors)
         if graph is None:
             if checkpoint.damage and not checkpoint.tensors:
                 raise InputError(checkpoint.damage[0], problems.FETCH_AGAIN)
-            model = Model("", "weights-only", folder=prefix.parent)
+            model = Model(str(prefix), "weights-only", folder=prefix.parent)
         else:
             if not graph.exists():
                 raise _not_found(graph)
             with content.opened(graph) as file:
-                model = self._model_of(file.parse(weights=self.weights), graph)
+                model = self._graph_in(file, graph)
             model.format, model.folder, model.saved_model = "checkpoint", prefix.parent, None
-        model.notes += notes
+            if graph not in (meta, self._graph):
+                model.notes.append(f"{meta.name} is missing; the graph is that of {graph.name}.")
         _attach(model, checkpoint, stored)
         return model
 
-    def _model_of(self, parsed: Parsed, path: Path | None) -> Model:
-        name, message = content.STDIN_NAME if path is None else str(path), parsed.message
+    def _graph_in(self, file: Content, path: Path | None) -> Model:
+        parsed = file.parse(weights=self._weights)
         model = Model(
-            name,
+            file.name,
             "graphdef-text" if parsed.is_text else "graphdef",
             file=path,
             folder=path and path.parent,
             members=(path,) if path else (),
+            size_bytes=file.source.size,
             weights_skipped=parsed.weights_skipped,
             dropped_fields=parsed.dropped_fields,
             notes=parsed.notes,
         )
-        if isinstance(message, SavedModel):
-            model.format, model.saved_model = "saved-model", message
-            model.meta = _choose_meta_graph(message, self.tags, model)
-        elif isinstance(message, MetaGraphDef):
-            model.format, model.meta = "metagraph", message
-        elif not isinstance(message, GraphDef):
-            raise InputError(f"{name} is a `checkpoint` file, where a graph was expected.")
-        graph = model.graph = message if model.meta is None else model.meta.graph_def
+        if isinstance(parsed.message, SavedModel):
+            model.format, model.saved_model = "saved-model", parsed.message
+            model.meta, notes = saved_models.choose_meta_graph(
+                parsed.message, self._tags, file.name
+            )
+            model.notes += notes
+        elif isinstance(parsed.message, MetaGraphDef):
+            model.format, model.meta = "metagraph", parsed.message
+        graph = model.graph = parsed.message if model.meta is None else model.meta.graph_def
         count = len(graph.node) + sum(len(f.node_def) for f in graph.library.function)
         if count > limits.NODES:
-            raise problems.too_many_nodes(name)
+            raise problems.too_many_nodes(file.name)
         if not count:
-            raise InputError(f"{name} holds an empty graph, or is truncated.", problems.FETCH_AGAIN)
+            raise InputError(
+                f"{file.name} holds an empty graph, or is truncated.",
+                "Copy it again, or check that the graph was built before it was saved.",
+            )
         return model
-
-
-def _has_meta(path: Path) -> bool:
-    return (
-        checkpoint_paths.with_ending(checkpoint_paths.prefix_of(path), ".meta").is_file()
-        and path.suffix != ".meta"
-    )
-
-
-def _read_checkpoint(stored: Path) -> Checkpoint:
-    is_v2 = stored.name.endswith(".index")
-    return checkpoint_index.read_v2(stored) if is_v2 else checkpoint_index.read_v1(stored)
 
 
 def _attach(model: Model, checkpoint: Checkpoint, stored: Path) -> None:
     model.checkpoint = checkpoint
-    model.members += (stored, *checkpoint.shards, stored.with_name(checkpoint_paths.STATE_FILE))
+    model.members += (stored, *checkpoint.shards, stored.with_name(paths.STATE_FILE))
 
 
-def _graph_for(prefix: Path, checkpoint: Checkpoint) -> tuple[Path | None, list[str]]:
-    meta = checkpoint_paths.with_ending(prefix, ".meta")
-    if os.path.lexists(meta):
-        return meta, []
-    others = checkpoint_paths.same_run(prefix, ".meta")[-1:]
-    if _OBJECT_GRAPH_KEY not in checkpoint.tensors:
-        others.append(prefix.with_name(_ESTIMATOR_GRAPH))
-    for other in others:
-        if other.is_file():
-            return other, [f"{meta.name} is missing, so the graph was read from {other.name}."]
-    return None, []
-
-
-def _add_weights_of_meta(model: Model, meta: Path) -> None:
-    prefix = checkpoint_paths.prefix_of(meta)
-    stored = checkpoint_paths.weights_file(prefix)
+def _add_weights_of_meta(model: Model, prefix: Path) -> None:
+    stored = paths.weights_file(prefix)
     # A run often writes its graph once, and then weights alone at each step.
-    if stored is None and checkpoint_paths.run_and_step(prefix)[1] < 0:
-        for stored in checkpoint_paths.same_run(prefix, ".index")[-1:]:
-            model.notes.append(f"The weights were read from {stored.name}, the run's latest.")
+    if stored is None and paths.run_and_step(prefix)[1] < 0:
+        stored = next(reversed(paths.same_run(prefix, ".index")), None)
+        if stored:
+            model.notes.append(f"The weights are those of {stored.name}, the run's latest.")
     if stored is None:
         model.notes.append(f"There are no weights beside it: {prefix.name}.index is missing.")
     else:
         model.format = "checkpoint"
-        _attach(model, _read_checkpoint(stored), stored)
-
-
-def _add_saved_model_files(model: Model, folder: Path) -> None:
-    if stored := checkpoint_paths.weights_file(folder / "variables" / "variables"):
-        _attach(model, _read_checkpoint(stored), stored)
-    for name in ("assets", "assets.extra", "variables"):
-        for parent, _, files in os.walk(folder / name):
-            model.members += tuple(Path(parent, file) for file in sorted(files))
-    companions = ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb")
-    model.members += tuple(folder / name for name in companions)
-
-
-def _choose_meta_graph(saved: SavedModel, tags: Sequence[str] | None, model: Model) -> MetaGraphDef:
-    metas = list(saved.meta_graphs)
-    if not metas:
-        raise InputError(f"{model.path} is a SavedModel with no graph.", problems.FETCH_AGAIN)
-    tag_sets = [set(meta.meta_info_def.tags) for meta in metas]
-    labels = ["{" + ",".join(sorted(tag_set)) + "}" for tag_set in tag_sets]
-    if tags:
-        wanted = {
-            tag.strip()
-            for text in ([tags] if isinstance(tags, str) else tags)
-            for tag in text.split(",")
-        }
-        if wanted not in tag_sets:
-            raise UsageError(
-                f"{model.path} has no graph tagged {','.join(sorted(wanted))}.",
-                f"Its tag sets are {listing(labels)}.",
-            )
-        return metas[tag_sets.index(wanted)]
-    best = min(range(len(metas)), key=lambda i: ("serve" not in tag_sets[i], len(tag_sets[i])))
-    if len(metas) > 1:
-        model.notes.append(f"Of the graphs tagged {listing(labels)}, {labels[best]} was read.")
-    return metas[best]
+        _attach(model, checkpoint_index.read(stored), stored)
 
 
 def _not_found(path: Path) -> InputError:
@@ -258,11 +214,8 @@ def _not_found(path: Path) -> InputError:
             f"{path} is a link to {os.readlink(path)}, which does not exist.",
             "Fetch that file, or mend the link.",
         )
-    if "://" in str(path) or path.parts[0] in ("http:", "https:", "gs:", "s3:", "hdfs:"):
-        return InputError(f"{path} is not a local path.", "Download the model and pass the copy.")
-    steps = checkpoint_paths.same_run(path, ".index")
-    if steps:
-        names = listing(str(checkpoint_paths.prefix_of(step)) for step in reversed(steps))
-        return InputError(f"{path} does not exist.", f"Pass a checkpoint with its step: {names}.")
-    hint = did_you_mean(path.name, checkpoint_paths.names_in(path.parent))
+    if steps := paths.same_run(path, ".index"):
+        names = listing(str(paths.prefix_of(step)) for step in reversed(steps))
+        return InputError(f"{path} does not exist.", f"Pass a checkpoint that does: {names}.")
+    hint = did_you_mean(path.name, paths.names_in(path.parent))
     return InputError(f"{path} does not exist.", hint or "Check the path.")

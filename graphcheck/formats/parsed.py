@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass
 class Parsed:
-    message: Any  # a GraphDef, MetaGraphDef, SavedModel or CheckpointState
+    message: Any  # a GraphDef, MetaGraphDef or SavedModel
     is_text: bool = False
     weights_skipped: bool = False
     dropped_fields: tuple[str, ...] = ()

@@ -81,7 +81,7 @@ def index_too_big(name: str) -> LimitError:
 
 def expands_too_far(name: str) -> LimitError:
     return LimitError(
-        f"{name} is a gzip file that expands more than {limits.GZIP_EXPANSION:,} times,"
+        f"{name} is a gzip file that expands more than {limits.GZIP_EXPANSION} times,"
         " which is the limit.",
         "If you trust it, unpack it with gunzip and pass the result.",
     )

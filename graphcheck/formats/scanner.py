@@ -16,7 +16,7 @@ from graphcheck.schema import TensorProto
 
 SKIP_FROM_BYTES = 4096
 _WINDOW_BYTES = 2**14
-_SLOW_FIELD_COST = 4  # so that the limit on fields bounds the time too
+_SLOW_FIELD_COST = 10  # so that the limit on fields bounds the time too
 _TENSOR = TensorProto.DESCRIPTOR
 _MARKER = _TENSOR.fields_by_name["graphcheck_skipped_bytes"].number
 _MARKER_TAG = wire.varint(_MARKER << 3)
@@ -104,7 +104,7 @@ class Scanner:
             self._nodes += field.number << 3 | field.wire_type == node_tag
             if field.wire_type == wire.LENGTH and field.number in ways_down:
                 inner = self._message(ways_down[field.number], field.start, field.end, depth + 1)
-                copy += _length_delimited(field.number, inner)
+                copy += wire.length_delimited(field.number, inner)
             elif descriptor is _TENSOR and (stub := self._stub(field, skipped)) is not None:
                 copy += stub
             else:
@@ -129,10 +129,10 @@ class Scanner:
             skipped.pop(_CONTENT, None)
             if size >= SKIP_FROM_BYTES:
                 skipped[_CONTENT] = size
-                return _length_delimited(_CONTENT, b"")
+                return wire.length_delimited(_CONTENT, b"")
         elif field.number in _PACKED and size >= SKIP_FROM_BYTES:
             skipped[field.number] = skipped.get(field.number, 0) + size
-            return _length_delimited(field.number, self._first_value(field))
+            return wire.length_delimited(field.number, self._first_value(field))
         return None
 
     def _first_value(self, field: Field) -> bytes:
@@ -141,6 +141,8 @@ class Scanner:
         head = self._source.read(field.start, 10)
         width = {packed.TYPE_FLOAT: 4, packed.TYPE_DOUBLE: 8}.get(packed.type)
         if width and (field.end - field.start) % width:
+            raise DamagedError
+        if not width and self._source.read_exactly(field.end - 1, 1)[0] > 0x7F:
             raise DamagedError
         return head[: width or wire.read_varint(head, 0)[1]]
 
@@ -199,10 +201,6 @@ class Scanner:
             raise TooManyNodesError
         if self._fields > limits.WIRE_FIELDS:
             raise TooManyFieldsError
-
-
-def _length_delimited(number: int, payload: bytes) -> bytes:
-    return wire.varint(number << 3 | wire.LENGTH) + wire.varint(len(payload)) + payload
 
 
 def is_too_deep(data: bytes, descriptor: Any) -> bool:

@@ -22,7 +22,7 @@ class Source:
     """Random access to a seekable file. Not mmap, whose pages would count as our memory."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+        self.file = file
         self.size = file.seek(0, io.SEEK_END)
 
     @classmethod
@@ -33,8 +33,8 @@ class Source:
         """Up to `count` bytes: fewer where the file ends."""
         if not 0 <= start < self.size or count <= 0:
             return b""
-        self._file.seek(start)
-        return self._file.read(min(count, self.size - start))
+        self.file.seek(start)
+        return self.file.read(min(count, self.size - start))
 
     def read_exactly(self, start: int, count: int) -> bytes:
         if start + count > self.size or len(data := self.read(start, count)) != count:
@@ -60,12 +60,18 @@ def read_varint(data: bytes, position: int) -> tuple[int, int]:
 
 
 def varint(value: int) -> bytes:
+    if value < 0x80:
+        return bytes((value,))
     encoded = bytearray()
     while value > 0x7F:
         encoded.append(value & 0x7F | 0x80)
         value >>= 7
     encoded.append(value)
     return bytes(encoded)
+
+
+def length_delimited(number: int, payload: bytes) -> bytes:
+    return varint(number << 3 | LENGTH) + varint(len(payload)) + payload
 
 
 def field_at(source: Source, position: int) -> Field:
