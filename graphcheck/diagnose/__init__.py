@@ -1,0 +1,1 @@
+"""From a failing log to its cause and the cure."""
