@@ -1,0 +1,1 @@
+"""The node-by-node rewrites. `graphcheck.rewrites.table` lists them."""
