@@ -17,7 +17,7 @@ from graphcheck.runtime.interpreter import Interpreter
 from graphcheck.runtime.running import run_graph
 from graphcheck.schema import GraphDef, OpDef, OpList, dtypes
 from graphcheck.targets.kernels import read_kernels
-from graphcheck.targets.probes import Probe, channels_first_probes, general_probes
+from graphcheck.targets.probes import Probe, kernel_probes, loading_probes
 from graphcheck.targets.target import Target
 
 # Ops that move tensors have GPU kernels in every build; this one only in a build for GPUs.
@@ -31,9 +31,8 @@ def capture(interpreter: Interpreter) -> Target:
         open_worker(_with_onednn(interpreter, "1")) as onednn_worker,
     ):
         facts, records = _registry(worker, contrib=False)
-        layouts = channels_first_probes()
-        probes: dict[str, Any] = _run_probes(worker, {**general_probes(), **layouts})
-        for name, with_onednn in _run_probes(onednn_worker, layouts).items():
+        probes: dict[str, Any] = _run_probes(worker, {**loading_probes(), **kernel_probes()})
+        for name, with_onednn in _run_probes(onednn_worker, kernel_probes()).items():
             if with_onednn != probes[name]:
                 probes[name] = "by processor"
         probes["dtypes"] = [dtype for dtype in facts["dtypes"] if not dtypes.is_ref(dtype)]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from graphcheck.graph.build import const_node, make_node, shape_proto, small_tensor, type_attr
-from graphcheck.schema import AttrValue, GraphDef, NodeDef, TensorProto, dtypes
+from graphcheck.schema import GraphDef, NodeDef, TensorProto, dtypes
 
 _FLOAT = type_attr(dtypes.FLOAT32)
 _PRODUCER = 21  # of the first release, so no op in a probe is deprecated
@@ -67,11 +67,14 @@ def _with_function(probe: Probe, op: str) -> Probe:
     return probe
 
 
-def _loading_probes() -> dict[str, Probe]:
+def loading_probes() -> dict[str, Probe]:
     broken_call = _with_function(_beside_out(make_node("other", "f", ["out"])), "NoSuchOp")
     working_call = _with_function(_kernel("f", np.ones(2), expected=-np.ones(2)), "Neg")
     del working_call.graph.node[-1].attr["T"]
-    two_shapes = AttrValue(list={"shape": [shape_proto([1])] * 2})
+    dead_node = Probe(GraphDef(), working_call.feeds)
+    dead_node.graph.CopyFrom(working_call.graph)
+    dead = make_node("dead", "Neg", ["x"], T=_FLOAT, _kernel="no_such_label")
+    dead_node.graph.library.function[0].node_def.append(dead)
     negative = TensorProto(dtype=dtypes.FLOAT32, tensor_shape=shape_proto([-1]), float_val=[1])
     empty_axis = const_node("axis", TensorProto(dtype=dtypes.INT32, tensor_shape={}))
     values = const_node("values", small_tensor([1.0], dtypes.FLOAT32))
@@ -81,14 +84,14 @@ def _loading_probes() -> dict[str, Probe]:
         "skips_attrs_off_path": _beside_out(_negation(no_such_attr=True)),
         "skips_calls_off_path": broken_call,
         "skips_negative_const_off_path": _beside_out(const_node("other", negative)),
-        "surplus_output_shapes": _beside_out(_negation(_output_shapes=two_shapes)),
+        "prunes_function_bodies": dead_node,
         "function_calls": working_call,
         "angle_in_name": _beside_out(_negation("a>b")),
         "empty_const": Probe(_graph(values, empty_axis, expand), expected=np.ones((1, 1))),
     }
 
 
-def _kernel_probes() -> dict[str, Probe]:
+def _capability_probes() -> dict[str, Probe]:
     image = np.arange(50.0).reshape(1, 5, 5, 2)
     taps = image[:, :3, :3] + image[:, :3, 2:] + image[:, 2:, :3] + image[:, 2:, 2:]
     volume, logits = np.ones((1, 3, 3, 3, 1)), np.zeros((2, 3, 4))
@@ -134,8 +137,7 @@ def _kernel_probes() -> dict[str, Probe]:
     }
 
 
-def channels_first_probes() -> dict[str, Probe]:
-    """These depend on oneDNN, which newer releases turn on by processor, so both ways are tried."""
+def _layout_probes() -> dict[str, Probe]:
     image, per_channel = np.arange(32.0).reshape(1, 2, 4, 4), np.array([1.0, 2.0])
     volume = image.reshape(1, 2, 2, 2, 4)
     layout = {"data_format": "NCHW"}
@@ -164,5 +166,6 @@ def channels_first_probes() -> dict[str, Probe]:
     return {f"nchw_{probe.graph.node[-1].op}": probe for probe in probes}
 
 
-def general_probes() -> dict[str, Probe]:
-    return {**_loading_probes(), **_kernel_probes()}
+def kernel_probes() -> dict[str, Probe]:
+    """These may depend on oneDNN, which newer releases turn on by processor."""
+    return {**_capability_probes(), **_layout_probes()}

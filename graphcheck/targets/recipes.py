@@ -29,6 +29,7 @@ _EARLY_PACKAGES = (
     "absl-py==0.15.0",
     "gast==0.2.2",
     "astor",
+    "werkzeug",
     "termcolor==1.1.0",
     "keras-applications==1.0.8",
     "keras-preprocessing==1.1.2",

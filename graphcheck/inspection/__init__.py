@@ -1,0 +1,1 @@
+"""From a model and some targets to an `Inspection`."""

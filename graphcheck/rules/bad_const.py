@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from graphcheck.graph.tensors import value_field
+from graphcheck.graph.view import Node, Place
+from graphcheck.rules.rule import Problem, Rule
+from graphcheck.rules.subject import Subject
+from graphcheck.rules.wording import DAMAGED
+from graphcheck.schema import dtypes
+from graphcheck.targets.target import Target
+
+_NEGATIVE = "A Const's shape is not fully known."
+
+
+def check(subject: Subject, target: Target) -> Iterator[Problem]:
+    for node, message in subject.remembered(_faults, lambda: list(_faults(subject))):
+        at_import = message == _NEGATIVE and not target.does("skips_negative_const_off_path")
+        if at_import and node.place in (Place.PATH, Place.IDLE):
+            yield Problem("error", "import", message, DAMAGED, [node], "Const", "value")
+        elif node.place.runs:
+            yield Problem("error", "run", message, DAMAGED, [node], "Const", "value")
+        else:
+            message += " The outputs do not need it."
+            yield Problem("warning", "run", message, DAMAGED, [node], "Const", "value")
+
+
+def _faults(subject: Subject) -> Iterator[tuple[Node, str]]:
+    for use, _, nodes in subject.sites.get("Const", ()):
+        attrs = use.attrs
+        if "value" in attrs and attrs["value"].HasField("tensor") and "dtype" in attrs:
+            dtype = attrs["dtype"].type
+            item_size = dtypes.item_size(dtype)
+            for node in nodes if dtype else ():
+                if message := _fault(node, dtype, item_size):
+                    yield node, message
+
+
+def _fault(node: Node, dtype: int, item_size: int | None) -> str | None:
+    tensor = node.proto.attr["value"].tensor
+    shape = tensor.tensor_shape
+    sizes = [dim.size for dim in shape.dim]
+    if shape.unknown_rank or (sizes and min(sizes) < 0):
+        return _NEGATIVE
+    if tensor.dtype != dtype:
+        return f"A {dtypes.name(dtype)} Const holds a {dtypes.name(tensor.dtype)} tensor."
+    stored = tensor.graphcheck_skipped_bytes
+    if stored and getattr(tensor, value_field(dtype)):
+        return None  # a list of values, which may be of any length
+    stored = stored or len(tensor.tensor_content)
+    needed = math.prod(sizes) * (item_size or 0)
+    if stored and needed and stored != needed:
+        return f"A Const of shape {sizes} needs {needed:,} bytes and holds {stored:,}."
+    return None
+
+
+RULE = Rule(
+    "bad-const",
+    "structure",
+    "A constant's bytes, dtype and shape do not agree.",
+    """This is "Cannot parse tensor from proto". Releases up to 1.8 may abort the process instead.
+The file was cut, corrupted or written by a faulty tool, and the lost values cannot be
+recovered from it.""",
+    check,
+)

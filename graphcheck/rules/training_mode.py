@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from graphcheck.rules.rule import Problem, Rule
+from graphcheck.rules.subject import Subject, same_for_all_targets
+from graphcheck.rules.wording import REEXPORT
+from graphcheck.schema import dtypes
+
+_HARD_WIRED = {
+    "dropout": "Dropout is always on, so the outputs are random.",
+    "batch-norm": "Batch norm is in training mode, so each result depends on the rest of its batch.",
+    "noise": "Noise is always added, so the outputs are random.",
+}
+
+
+@same_for_all_targets
+def check(subject: Subject) -> Iterator[Problem]:
+    if not _may_train(subject):
+        return
+    from graphcheck.graph.training import find_training
+
+    training = find_training(subject.graph, subject.outputs)
+    scopes = subject.view.scopes
+    for sign in training.hard_wired:
+        name, _, function = sign.node.partition("@")
+        node = scopes[function].by_name.get(name) if function in scopes else None
+        fix = f"If it is meant for inference, run {REEXPORT} with --inference."
+        yield Problem("warning", "run", _HARD_WIRED[sign.kind], fix, [node] if node else [])
+    for flag in training.flags:
+        node = subject.view.main.by_name[flag.node]
+        if node.use.op != "PlaceholderWithDefault" or _default(subject, flag.node) != flag.value:
+            message = f"This input is a {flag.kind}: inference has to feed it {flag.value}."
+            yield Problem("warning", "run", message, f"{REEXPORT} fixes it to that value.", [node])
+
+
+def _may_train(subject: Subject) -> bool:
+    """A quick look at the ops, which spares most inference graphs the full analysis."""
+    for op, sites in subject.sites.items():
+        for use, place, _ in sites:
+            attrs = use.attrs
+            if not place.runs:
+                continue
+            if "Random" in op or op in ("StopGradient", "TruncatedNormal"):
+                return True
+            if op.startswith("FusedBatchNorm") and (
+                "is_training" not in attrs or attrs["is_training"].b
+            ):
+                return True
+            if (
+                op.startswith("Placeholder")
+                and "dtype" in attrs
+                and attrs["dtype"].type == dtypes.BOOL
+            ):
+                return True
+    return False
+
+
+def _default(subject: Subject, name: str) -> object:
+    from graphcheck.graph.tensors import const_values
+
+    sources = subject.origins.of(subject.view.main.by_name[name], 0)
+    values = [const_values(source.proto) if source else None for source in sources]
+    return values[0][0] if len(values) == 1 and values[0] else None
+
+
+RULE = Rule(
+    "training-mode",
+    "freezing",
+    "The graph behaves as in training, or needs a flag fed so as not to.",
+    """Dropout that stays on gives random results, and batch norm in training mode gives results
+that change with the batch. Nothing fails, so this is a warning. Where an input switches the mode,
+the finding gives the value for inference, and `graphcheck reexport` fixes it. Where the mode is
+hard-wired, `graphcheck reexport --inference` converts it.""",
+    check,
+)
