@@ -151,7 +151,7 @@ class _Checker:
                 if index is None or index >= len(types):
                     yield (
                         "wiring",
-                        f"{use.op} reads output {port} of a {producer.op}, which has none such.",
+                        f"{use.op} reads output {port} of a {producer.op}, which lacks it.",
                     )
                     continue
                 given = types[index]

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from graphcheck.graph.signature import attr_or_default
-from graphcheck.graph.view import Use
+from graphcheck.graph.view import Place, Use
 from graphcheck.rules.rule import Problem, Rule
 from graphcheck.rules.strictness import Strictness, Weight
 from graphcheck.rules.subject import Site, Subject
@@ -58,9 +58,9 @@ def _judge(
         return
     constrained = {name for kernel in op.kernels or () for name, _ in kernel.constraints}
     typed = {name: _types(use, op, name) for name in attrs_of(op.definition) if name in constrained}
-    if any(not _is_allowed(op, name, types or []) for name, types in typed.items()):
-        if not site.nodes[0].function:
-            return  # bad-attr-value says it better
+    is_allowed = all(_is_allowed(op, name, types or []) for name, types in typed.items())
+    if not is_allowed and site.place is not Place.LOWERED:
+        return  # bad-attr-value says it better
     asked = [
         f"{name}={'/'.join(map(dtypes.name, types))}" for name, types in typed.items() if types
     ]

@@ -9,7 +9,7 @@ from graphcheck.schema import dtypes
 
 _HARD_WIRED = {
     "dropout": "Dropout is always on, so the outputs are random.",
-    "batch-norm": "Batch norm is in training mode, so each result depends on the rest of its batch.",
+    "batch-norm": "Batch norm is in training mode, so a result depends on the rest of its batch.",
     "noise": "Noise is always added, so the outputs are random.",
 }
 

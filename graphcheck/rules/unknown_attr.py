@@ -39,6 +39,6 @@ TensorFlow writes every one into the file, defaults included, so a graph from a 
 on an older one although it uses nothing new.
 
 Where the value is the default or a mere hint, `graphcheck reexport -t` drops it. Any other value
-is rewritten exactly or refused. Releases that ignore such attributes get `ignored-attr` instead.""",
+is rewritten exactly or refused. Releases that ignore such attributes get `ignored-attr`.""",
     check,
 )

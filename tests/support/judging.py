@@ -1,0 +1,21 @@
+"""graphcheck's verdict on a graph, and real TensorFlow's."""
+
+from graphcheck.rules.check import check_graph
+from graphcheck.runtime.client import CrashError
+from graphcheck.runtime.running import Outcome, run_graph
+from graphcheck.targets import catalog
+
+
+def findings_for(graph, release, outputs=("out:0",), **options):
+    return check_graph(graph, catalog.release(release), outputs, **options)
+
+
+def errors_for(graph, release, outputs=("out:0",), **options):
+    return [f for f in findings_for(graph, release, outputs, **options) if f.severity == "error"]
+
+
+def really(worker, graph, feeds, outputs=("out:0",)):
+    try:
+        return run_graph(worker, graph, outputs, feeds)
+    except CrashError as crash:
+        return Outcome(stage="run", error=crash.message, error_type="Crash")
