@@ -19,4 +19,63 @@ class Pass(NamedTuple):
     rules: tuple[str, ...] = ()  # the ids of the findings that it can remove, if not about `ops`
 
 
-PASSES: tuple[Pass, ...] = ()
+_LISTS = (
+    "EmptyTensorList",
+    *(f"TensorList{op}" for op in ("FromTensor", "Reserve", "Scatter", "ScatterV2", "Split")),
+)
+_CONTROL_FLOW = tuple(kind + op for kind in ("", "Stateless") for op in ("While", "If", "Case"))
+_VARIABLE_USES = (
+    *("RefEnter", "RefIdentity", "RefSwitch", "IsVariableInitialized", "VarIsInitializedOp"),
+    *("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape"),
+    *(f"Assign{how}{end}" for how in ("", "Add", "Sub") for end in ("", "VariableOp")),
+)
+
+PASSES: tuple[Pass, ...] = (
+    Pass(
+        "colocation",
+        "Removes `_class` entries that name a node which the graph lacks.",
+        "repairs.placement:clear_dangling_colocation",
+        rules=("bad-wiring",),
+    ),
+    Pass(
+        "device-pins",
+        "Removes pins to any device but the local CPU, such as `/gpu:0` or `/job:ps`.",
+        "repairs.placement:clear_device_pins",
+        rules=("device-pin",),
+    ),
+    Pass(
+        "broken-freeze",
+        "Makes nodes that take a frozen variable by reference or handle take its value, and "
+        "removes its training updates; refuses an update that inference reads.",
+        "repairs.broken_freeze:repair_freeze",
+        ops=_VARIABLE_USES,
+        rules=("broken-freeze",),
+    ),
+    Pass(
+        "inline-calls",
+        "Replaces PartitionedCall, StatefulPartitionedCall and direct calls by the bodies of their "
+        "functions, keeping the order of side effects; refuses recursion.",
+        "control.passes:inline_calls",
+    ),
+    Pass(
+        "lower-control-flow",
+        "Turns While, If and Case into Switch, Merge, Enter, Exit and NextIteration, and drops "
+        "what they kept only for gradients; refuses a condition that is not a boolean.",
+        "control.passes:lower_control_flow",
+        ops=(*_CONTROL_FLOW, *_LISTS),
+    ),
+    Pass(
+        "tensor-lists",
+        "Turns a TensorList that a loop fills in order (an RNN's sequence, `map_fn`) into a "
+        "TensorArray, and one that is only read, holds one item or declares its items' shape into "
+        "a plain tensor; refuses any other.",
+        "control.passes:convert_lists",
+        ops=_LISTS,
+    ),
+    Pass(
+        "stale-shapes",
+        "Removes the recorded `_output_shapes` of a graph in which some contradict the ops.",
+        "repairs.stale_shapes:clear_stale_shapes",
+        rules=("stale-shapes",),
+    ),
+)

@@ -1,25 +1,42 @@
-"""The definition of any op that a graph may hold, whichever release wrote it."""
+"""What the releases know about the ops of control flow."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 
 from graphcheck.graph.bodies import OpLookup, with_library
-from graphcheck.schema import GraphDef, OpDef
-from graphcheck.targets.target import Target
+from graphcheck.graph.signature import input_types
+from graphcheck.graph.traverse import data_inputs
+from graphcheck.rewrites.definitions import defaults, definition, same_value
+from graphcheck.schema import GraphDef, NodeDef, OpDef
+from graphcheck.targets.target import Kernel, Target
 
 
 def op_lookup(graph: GraphDef, targets: Sequence[Target] = ()) -> OpLookup:
     """The graph's functions, then the newest release with the op, then the targets' own ops."""
 
-    @cache
     def lookup(name: str) -> OpDef | None:
-        from graphcheck.targets.catalog import releases
-
-        for target in (*reversed(releases()), *targets):
-            if op := target.op(name, contrib=True):
-                return op.definition
-        return None
+        return definition(name) or next(filter(None, (t.op_def(name) for t in targets)), None)
 
     return with_library(graph, lookup)
+
+
+def takes(target: Target, node: NodeDef) -> bool:
+    """Whether `target` has this use of an op, once attrs that hold their defaults are dropped."""
+    op = target.op(node.op)
+    if op is None:
+        return False
+    known, usual = {attr.name for attr in op.definition.attr}, defaults(node.op)
+    for key, value in node.attr.items():
+        is_default = key in usual and same_value(value, usual[key])
+        if not (key in known or key.startswith("_") or is_default):
+            return False
+    types = input_types(op.definition, node.attr)
+    if types is not None and len(types) != len(data_inputs(node)):
+        return False
+    return op.kernels is None or any(_serves(kernel, node) for kernel in op.kernels)
+
+
+def _serves(kernel: Kernel, node: NodeDef) -> bool:
+    given = [(node.attr[key], types) for key, types in kernel.constraints if key in node.attr]
+    return kernel.device != "GPU" and all(v.type in types for v, types in given if v.type)

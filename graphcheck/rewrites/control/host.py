@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from graphcheck.graph.bodies import Body, OpLookup
-from graphcheck.graph.build import make_node, type_attr, types_attr
+from graphcheck.graph.build import make_node, small_tensor, type_attr, types_attr
 from graphcheck.graph.refs import is_control, node_of, split_ref
-from graphcheck.schema import FunctionDef, GraphDef, NodeDef
+from graphcheck.schema import AttrValue, FunctionDef, GraphDef, NodeDef
 
 # Past these ops a tensor may be dead or inside a loop, and what uses it has to follow suit.
 FRAME_OPS = frozenset({"Switch", "RefSwitch", "Enter", "RefEnter", "Merge", "RefMerge"})
@@ -25,7 +25,10 @@ class Host:
     """`owner` is a graph, or a function whose references are flat."""
 
     def __init__(
-        self, owner: GraphDef | FunctionDef, lookup: OpLookup, expands: Callable[[NodeDef], bool]
+        self,
+        owner: GraphDef | FunctionDef,
+        lookup: OpLookup,
+        expands: Callable[[NodeDef], bool] = lambda node: False,
     ) -> None:
         self._function = owner if isinstance(owner, FunctionDef) else None
         self._nodes = owner.node if self._function is None else owner.node_def
@@ -38,7 +41,10 @@ class Host:
         self._suffixes: dict[str, int] = {}
         self._redirects: dict[tuple[str, int], str] = {}
         self._replaced: set[str] = set()
-        framed = any(node.op in FRAME_OPS for node in self._nodes)
+        framing = [node for node in self._nodes if node.op in FRAME_OPS]
+        frames = (node.attr["frame_name"].s for node in framing if "frame_name" in node.attr)
+        self._taken.update(frame.decode(errors="replace") for frame in frames)
+        framed = bool(framing)
         # The nodes still to expand, each with whether its inputs may be dead or in a loop.
         self.pending = [(node, framed) for node in self._nodes if expands(node)]
 
@@ -57,6 +63,11 @@ class Host:
 
     def typed(self, name: str, op: str, dtype: int, *inputs: str, **attrs: Any) -> str:
         return self.add(name, op, inputs, T=type_attr(dtype), **attrs).name
+
+    def const(self, name: str, value: Any, dtype: int, *controls: str) -> str:
+        """A scalar or a vector. Inside a loop or a branch it needs a control input from there."""
+        tensor = AttrValue(tensor=small_tensor(value, dtype))
+        return self.add(name, "Const", controls, dtype=type_attr(dtype), value=tensor).name
 
     def joined(self, name: str, controls: Iterable[str]) -> list[str]:
         """At most one control input that stands for all of `controls`."""
@@ -131,9 +142,9 @@ class Host:
         Each output waits for the control inputs in `after`; '^node' also waits for `done`.
         """
         if not results:
-            _become(node, "NoOp", [*after, *done])
+            become(node, "NoOp", [*after, *done])
         elif len(results) == 1:
-            _become(node, "Identity", [results[0], *after], T=type_attr(types[0]))
+            become(node, "Identity", [results[0], *after], T=type_attr(types[0]))
         else:
             # Consumers bypass the IdentityN, so that an output nobody uses can be pruned.
             outputs = []
@@ -145,7 +156,7 @@ class Host:
             finished = self.add(f"{node.name}/done", "NoOp", dict.fromkeys([*after, *done]))
             self._redirects[node.name, -1] = f"^{finished.name}"
             self._replaced.add(node.name)
-            _become(node, "IdentityN", [*outputs, f"^{finished.name}"], T=types_attr(types))
+            become(node, "IdentityN", [*outputs, f"^{finished.name}"], T=types_attr(types))
 
     def finish(self) -> None:
         """Rewire the users of replaced nodes, and put every node after its inputs."""
@@ -188,12 +199,21 @@ def dependency_order(nodes: Iterable[NodeDef]) -> dict[str, int]:
     return order
 
 
-def _become(node: NodeDef, op: str, inputs: list[str], **attrs: Any) -> None:
+def become(node: NodeDef, op: str, inputs: list[str], **attrs: Any) -> None:
+    """Make `node` another op, of the same name and with outputs of the same shapes."""
     replacement = make_node(node.name, op, _without_repeated_controls(inputs), **attrs)
     replacement.device = node.device
     if "_output_shapes" in node.attr:
         replacement.attr["_output_shapes"].CopyFrom(node.attr["_output_shapes"])
     node.CopyFrom(replacement)
+
+
+def forget_outputs(node: NodeDef) -> None:
+    """Drop what was recorded about outputs that were lists or handles."""
+    node.ClearField("experimental_type")
+    for key in ("_output_shapes", "_handle_dtypes", "_handle_shapes"):
+        if key in node.attr:
+            del node.attr[key]
 
 
 def _without_repeated_controls(inputs: list[str]) -> list[str]:

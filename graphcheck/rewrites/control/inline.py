@@ -10,7 +10,7 @@ from graphcheck.rewrites.control.host import Host
 from graphcheck.schema import GraphDef
 
 NAME = "inline-calls"
-MESSAGE = "function calls replaced by the bodies of their functions"
+MESSAGE = "Function calls were replaced by the bodies of their functions."
 
 
 def inline_calls(graph: GraphDef, lookup: OpLookup | None = None) -> list[Change]:
