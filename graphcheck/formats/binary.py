@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -17,6 +18,7 @@ SCAN_FROM_BYTES = 2**22
 NOUNS = {GraphDef: "GraphDef", MetaGraphDef: "MetaGraph", SavedModel: "SavedModel"}
 _PIECE_BYTES = 2**20
 _LONGEST_NAME = 4096
+_MOST_SEARCHED = 100_000  # messages, to say where the unknown fields are
 
 
 def message_type(source: Source) -> Any | None:
@@ -118,11 +120,12 @@ def _with_notes_on_unknown_fields(kind: Any, data: bytes) -> tuple[Any, list[str
     message = kind.FromString(data)
     unknown = {
         f"{inner.DESCRIPTOR.name} field {field.field_number}": None
-        for inner in messages_in(message)
+        for inner in islice(messages_in(message), _MOST_SEARCHED)
         for field in UnknownFieldSet(inner)  # type: ignore[attr-defined]
     }
+    which = f" ({listing(sorted(unknown))})" if unknown else ""
     return message, [
-        f"The file has fields that graphcheck's schema lacks ({listing(unknown)}). They were not"
+        f"The file has fields that graphcheck's schema lacks{which}. They were not"
         " checked, and an export keeps them only in the nodes that it leaves as they are."
     ]
 

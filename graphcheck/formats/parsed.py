@@ -17,13 +17,14 @@ class Parsed:
 
 
 def messages_in(message: Any) -> Iterator[Any]:
-    """`message` and every message within it."""
+    """`message` and every message within it, but for debug info."""
     pending = [message]
     while pending:
         message = pending.pop()
         yield message
         for descriptor, value in message.ListFields():
-            if descriptor.message_type is None:
+            # Protobuf does not check the strings of debug info, and fails on reading a bad one.
+            if descriptor.message_type is None or descriptor.message_type.name == "GraphDebugInfo":
                 continue
             if isinstance(value, Mapping):
                 if descriptor.message_type.fields_by_name["value"].message_type:
