@@ -42,11 +42,17 @@ class Scalars:
     """What follows from a graph's scalar constants and from the values of the nodes in `given`."""
 
     def __init__(
-        self, wiring: Wiring, given: Mapping[str, Scalar] | None = None, *, branches: bool = True
+        self,
+        wiring: Wiring,
+        given: Mapping[str, Scalar] | None = None,
+        *,
+        branches: bool = True,
+        rounded: bool = False,
     ) -> None:
         self.wiring = wiring
         self.dead: set[str] = set()  # nodes in branches that are never taken
         self._given = given or {}
+        self._rounded = rounded  # results need not be the graph's to the last bit
         self._values: dict[str, Scalar | None] = {}
         self._dead_ports: dict[str, int] = {}
         if branches:
@@ -102,10 +108,10 @@ class Scalars:
         if not operands or None in operands:
             return None
         if op == "Cast":
-            return _cast(operands[0], self.wiring.nodes[name])
+            return _cast(operands[0], self.wiring.nodes[name], self._rounded)
         if op not in _ARITHMETIC:
             return operands[0]
-        return _apply(op, operands)
+        return _apply(op, operands, self._rounded)
 
     def _rule_out_branches(self) -> None:
         undecided = self.wiring.named(SWITCHES)
@@ -138,22 +144,22 @@ class Scalars:
                     pending.append(name)
 
 
-def _apply(op: str, operands: list[Any]) -> Scalar | None:
+def _apply(op: str, operands: list[Any], rounded: bool) -> Scalar | None:
     """Python computes in other types than the graph, so a rounded result counts as unknown."""
     try:
         result = _ARITHMETIC[op](*operands)
     except (TypeError, ZeroDivisionError):
         return None
     is_exact = isinstance(result, bool) or all(value in _EXACT_IN_ANY_TYPE for value in operands)
-    if op == "Mul" and any(value in _EXACT_IN_ANY_TYPE for value in operands):
+    if rounded or (op == "Mul" and any(value in _EXACT_IN_ANY_TYPE for value in operands)):
         is_exact = True
     return result if is_exact and (result >= 0 or isinstance(result, float)) else None
 
 
-def _cast(value: Any, node: NodeDef) -> Scalar | None:
+def _cast(value: Any, node: NodeDef, rounded: bool) -> Scalar | None:
     dtype = node.attr["DstT"].type if "DstT" in node.attr else dtypes.INVALID
     if dtype == dtypes.BOOL:
         return bool(value)
-    if value not in _EXACT_IN_ANY_TYPE:
+    if value not in _EXACT_IN_ANY_TYPE and not rounded:
         return None
     return float(value) if dtype in dtypes.FLOATS else int(value)

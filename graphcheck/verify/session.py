@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,13 @@ class Program:
     constants: Mapping[str, Any] = field(default_factory=dict)  # fed on every run
     renamed: Mapping[str, str] = field(default_factory=dict)  # tensors that were cut, to stand-ins
     lenient: bool = False  # ignore device pins: for a source, never for a result
+    signature: str | None = None  # call this through tf.saved_model.load: "in KEY" to "out KEY"
+    file: Path | None = None  # holds `graph` already, with any weights that `graph` leaves out
+
+    def by_other_names(self, names: Mapping[str, str]) -> Program:
+        """The same program, run by the keys of `names`, whose values are its own tensors."""
+        renamed = {other: self.renamed.get(own, own) for other, own in names.items()}
+        return replace(self, renamed=renamed)
 
 
 class Session:
@@ -57,11 +64,15 @@ class Session:
         program = self.program
         if program.folder is not None:
             where = {"folder": program.folder.absolute(), "tags": program.tags}
-            self.failure = self._call("load", lenient=program.lenient, **where)
+            if program.signature is None:
+                self.failure = self._call("load", lenient=program.lenient, **where)
+            else:
+                self.failure = self._call("load_objects", signature=program.signature, **where)
             return
         with self._scratch(".pb") as copy:
-            copy.write_bytes(program.graph.SerializeToString())
-            self.failure = self._call("import", graph=copy, lenient=program.lenient)
+            if program.file is None:
+                copy.write_bytes(program.graph.SerializeToString())
+            self.failure = self._call("import", graph=program.file or copy, lenient=program.lenient)
         self.reset()
         self._run_each(program.init, program.constants)
 

@@ -1,0 +1,1 @@
+"""Turning any model into a verified graph for given targets."""

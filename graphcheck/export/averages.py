@@ -1,0 +1,142 @@
+"""Moving averages: of batch statistics, for --inference, and of weights, for --ema."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from graphcheck.errors import RefusedError
+from graphcheck.export.draft import Draft, become
+from graphcheck.graph.build import make_node, type_attr
+from graphcheck.graph.refs import node_of, tensor_name
+from graphcheck.graph.training import FUSED_BATCH_NORMS, Sign
+from graphcheck.graph.wiring import FORWARDERS, VARIABLES, Wiring
+
+_SUFFIX = "/ExponentialMovingAverage"
+_DEBIASING = "/biased"
+_VALUE_KEEPERS = FORWARDERS | {"Cast"}
+
+
+def moving_averages(wiring: Wiring) -> Iterator[tuple[str, str]]:
+    """Each variable that is updated as a moving average, with the tensor that it follows."""
+    for name in wiring.named(("AssignSub", "AssignSubVariableOp", "Assign", "AssignVariableOp")):
+        variable = wiring.variable_behind(wiring.input(name))
+        update = wiring.origin(wiring.input(name, 1), _VALUE_KEEPERS)
+        if variable is None or variable.endswith(_DEBIASING):
+            continue
+        if "Sub" in wiring.ops[name]:
+            followed = _step_towards(wiring, variable, update)
+        elif (
+            wiring.op(update) == "Sub" and wiring.variable_behind(wiring.input(update)) == variable
+        ):
+            followed = _step_towards(wiring, variable, wiring.input(update, 1))
+        else:
+            followed = _mixed_with(wiring, variable, update)
+        if followed:
+            yield variable, followed
+
+
+def _step_towards(wiring: Wiring, variable: str, step: str) -> str | None:
+    """`x`, of `(variable - x) * rate`."""
+    for ref in wiring.inputs[node_of(step)] if wiring.op(step) == "Mul" else ():
+        if wiring.op(ref) == "Sub" and wiring.variable_behind(wiring.input(ref)) == variable:
+            return wiring.input(ref, 1)
+    return None
+
+
+def _mixed_with(wiring: Wiring, variable: str, total: str) -> str | None:
+    """`x`, of `variable * decay + x * (1 - decay)`."""
+    terms = wiring.inputs[node_of(total)] if wiring.op(total) in ("Add", "AddV2") else []
+    if len(terms) != 2 or any(wiring.op(term) != "Mul" for term in terms):
+        return None
+    for own, other in (terms, terms[::-1]):
+        if variable in map(wiring.variable_behind, wiring.inputs[node_of(own)]):
+            factors = wiring.inputs[node_of(other)]
+            return next((ref for ref in factors if wiring.op(ref) not in ("Const", "Sub")), None)
+    return None
+
+
+def average_keys(wiring: Wiring, keys: dict[str, str], stored: Collection[str]) -> dict[str, str]:
+    """For the variables in `keys`, the checkpoint keys of their moving averages."""
+    averages = {key.removesuffix(_SUFFIX): key for key in stored if key.endswith(_SUFFIX)}
+    for name, key in list(averages.items()):
+        # An average made inside a variable scope has that scope before its variable's full name.
+        while name not in stored and "/" in name:
+            name = name.partition("/")[2]
+        averages.setdefault(name, key)
+    found = {variable: averages[key] for variable, key in keys.items() if key in averages}
+    for average, followed in moving_averages(wiring):
+        variable = wiring.variable_behind(followed)
+        if variable in keys and variable != average and average in stored:
+            found.setdefault(variable, average)
+    return found
+
+
+def use_moving_statistics(draft: Draft, signs: list[Sign]) -> None:
+    """Make batch normalisation use the moving averages of its statistics."""
+    wiring = Wiring(draft.graph.node)
+    used = wiring.upstream(draft.outputs)
+    averages = {
+        _statistic(wiring, followed, used): variable
+        for variable, followed in moving_averages(wiring)
+        if wiring.variable_behind(followed) is None
+    }
+    norms = [sign.node for sign in signs if sign.kind == "batch-norm" and sign.node in wiring.ops]
+    converted = []
+    for name in norms:
+        if wiring.ops[name] in FUSED_BATCH_NORMS:
+            _convert_fused(draft, wiring, name, averages)
+            converted.append(name)
+        elif statistics := _moments(wiring, name, averages):
+            for tensor in statistics:
+                node = wiring.nodes[node_of(tensor)]
+                value = _read(draft, wiring, averages[tensor])
+                dtype = wiring.nodes[averages[tensor]].attr["dtype"]
+                become(node, "Identity", [value], T=dtype)
+            converted.append(name)
+    draft.record("inference", "batch normalisation now uses its moving averages", converted)
+
+
+def _statistic(wiring: Wiring, ref: str, used: Collection[str]) -> str:
+    """Back from what a moving average follows to the tensor that the prediction uses."""
+    for _ in range(8):
+        if node_of(ref) in used or wiring.op(ref) not in _VALUE_KEEPERS | {"Mul", "Squeeze"}:
+            break
+        ref = wiring.input(ref)  # a Mul here is Bessel's correction
+    return tensor_name(ref)
+
+
+def _convert_fused(draft: Draft, wiring: Wiring, name: str, averages: dict[str, str]) -> None:
+    node = wiring.nodes[name]
+    scope = (wiring.variable_behind(wiring.input(name, 2)) or name).rpartition("/")[0]
+    for port, statistic in ((1, "moving_mean"), (2, "moving_variance")):
+        if wiring.variable_behind(wiring.input(name, port + 2)):
+            continue  # since 2.2 the op updates the averages itself, so it has them already
+        variable = averages.get(f"{name}:{port}", f"{scope}/{statistic}")
+        if wiring.op(variable) not in VARIABLES:
+            raise RefusedError(
+                f"{name} normalises by its batch, and no moving average of that was found.",
+                "Export without --inference, or rebuild the model with training=False.",
+            )
+        node.input[port + 2] = _read(draft, wiring, variable)
+    node.attr["is_training"].b = False
+    for key in ("exponential_avg_factor", "_output_shapes"):
+        if key in node.attr:
+            del node.attr[key]
+
+
+def _moments(wiring: Wiring, squares: str, averages: dict[str, str]) -> list[str]:
+    """The averaged mean and variance of the tf.nn.moments that `squares` belongs to."""
+    mean = node_of(wiring.origin(wiring.input(squares, 1)))
+    after = wiring.downstream(
+        [mean, *wiring.consumers[squares]], lambda name: wiring.ops[name] in ("Squeeze", "Cast")
+    )
+    found = [f"{name}:0" for name in sorted(after) if f"{name}:0" in averages]
+    return found if len(found) == 2 else []
+
+
+def _read(draft: Draft, wiring: Wiring, variable: str) -> str:
+    dtype = type_attr(wiring.nodes[variable].attr["dtype"].type)
+    name = f"{variable}/inference"
+    if wiring.ops[variable] == "VarHandleOp":
+        return draft.add(make_node(name, "ReadVariableOp", [variable], dtype=dtype))
+    return draft.add(make_node(name, "Identity", [variable], T=dtype))

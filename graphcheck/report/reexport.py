@@ -1,0 +1,107 @@
+"""The text report of `graphcheck reexport`."""
+
+from __future__ import annotations
+
+import keyword
+import re
+
+from graphcheck.export.result import Export, Port
+from graphcheck.report import terminal
+from graphcheck.report.terminal import Line, Span
+from graphcheck.targets import catalog
+from graphcheck.text import count_of, listing, shape_text, size_text
+from graphcheck.verify.verification import Verification
+
+_FORMS = {"frozen": "frozen graph", "pbtxt": "frozen graph as text", "saved-model": "SavedModel"}
+_SNIPPET_NAMES = ("tf", "tf1", "graph_def", "session", "text_format", "open", "getattr")
+
+
+def report_lines(export: Export) -> list[Line]:
+    facts = [_FORMS[export.form], *([size_text(export.size_bytes)] if export.written else [])]
+    facts.append(f"for TensorFlow {_targets_text(export.targets)}")
+    verb = "wrote " if export.written else "would write "
+    lines: list[Line] = [[verb, Span(export.output, "bold"), "  ", ", ".join(facts)]]
+    rows = [_port_row("in", port) for port in export.inputs]
+    rows += [_port_row("out", port) for port in export.outputs]
+    rows += [["init", Span(name, "name"), Span("(run it once)", "dim")] for name in export.init]
+    lines += terminal.table(rows, indent=2)
+    for note in export.notes:
+        lines += terminal.wrapped(note, 2, "dim")
+    if export.runners_up:
+        lines += terminal.wrapped(f"Runners-up: {listing(export.runners_up)}", 2, "dim")
+    lines += ["", Span("changes" if export.changes else "no changes are needed", "bold")]
+    width = max((len(change.rewrite) for change in export.changes), default=0) + 4
+    for change in export.changes:
+        count = f" ({count_of(len(change.nodes), 'node')})" if change.nodes else ""
+        lead = f"  {change.rewrite}".ljust(width)
+        lines += terminal.wrapped(change.message + count, width, lead=lead)
+    for warning in export.warnings:
+        lines += ["", *terminal.wrapped(warning, 2, lead=Span("warning: ", "warning"))]
+    if export.written:
+        lines += ["", *_verification_lines(export.verification)]
+        lines += ["", Span("To run it:", "bold"), *(f"  {line}" for line in snippet(export))]
+    return lines
+
+
+def snippet(export: Export) -> list[str]:
+    """Python that loads the result and runs it in any release, given a variable for each input."""
+    required = [port for port in export.inputs if not port.optional]
+    variables = _variable_names(required)
+    feeds = ", ".join(f"{p.name!a}: {v}" for p, v in zip(required, variables, strict=True))
+    lines = ["import tensorflow as tf", "tf1 = getattr(getattr(tf, 'compat', tf), 'v1', tf)"]
+    session = "with tf1.Session(graph=tf1.Graph()) as session:"
+    if export.form == "saved-model":
+        load = f"tf1.saved_model.loader.load(session, {list(export.tags)!a}, {export.output!a})"
+        lines += [session, f"    {load}"]
+    else:
+        if export.form == "pbtxt":
+            lines.insert(1, "from google.protobuf import text_format")
+            parse = f"text_format.Parse(open({export.output!a}).read(), tf1.GraphDef())"
+        else:
+            parse = f"tf1.GraphDef.FromString(open({export.output!a}, 'rb').read())"
+        lines += [f"graph_def = {parse}", session, "    tf1.import_graph_def(graph_def, name='')"]
+        lines += [f"    session.run({name!a})" for name in export.init]
+    fetches = [port.name for port in export.outputs]
+    return [*lines, f"    outputs = session.run({fetches!a}, {{{feeds}}})"]
+
+
+def _variable_names(ports: list[Port]) -> list[str]:
+    names: list[str] = []
+    for port in ports:
+        word = re.sub(r"[^a-z0-9]+", "_", port.source.removesuffix(":0").split("/")[-1].lower())
+        name = word if word[:1].isalpha() else f"input_{word}"
+        while name in names or name in _SNIPPET_NAMES or keyword.iskeyword(name):
+            name += "_"
+        names.append(name)
+    return names
+
+
+def _targets_text(versions: tuple[str, ...]) -> str:
+    if len(versions) > 3 and set(versions) <= set(catalog.versions()):
+        return catalog.spans_of(versions)
+    return ", ".join(versions)
+
+
+def _port_row(label: str, port: Port) -> list[terminal.Cell]:
+    remarks = [f"from {port.source}"] if port.source != port.name else []
+    remarks += ["optional"] if port.optional else []
+    remarks += [f"feed it to {port.state_of} next"] if port.state_of else []
+    remark = Span(f"({', '.join(remarks)})" if remarks else "", "dim")
+    return [label, Span(port.name, "name"), port.dtype or "", shape_text(port.shape), remark]
+
+
+def _verification_lines(verification: Verification) -> list[Line]:
+    if verification.status == "passed":
+        where = listing([verification.ran_on or "", *verification.also_ran_on])
+        text = f"verified in TensorFlow {where}: the largest difference from the source"
+        if verification.reference_ran_on not in (None, verification.ran_on):
+            text += f" (run in {verification.reference_ran_on})"
+        text += f" is {verification.max_abs_diff or 0:.2g}"
+        lines = terminal.wrapped(text, 2, lead=[terminal.PASSED, " "])
+    else:
+        lead = Span(f"verification {verification.status}: ", "warning")
+        lines = terminal.wrapped(verification.reason or "", 2, lead=lead)
+    if absent := verification.not_run_on:
+        text = f"On {_targets_text(absent)} it is predicted to run; that is not installed here."
+        lines += terminal.wrapped(text, 2, "dim")
+    return lines
