@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from graphcheck.findings import Finding
-from graphcheck.rules.check import is_compatible
+from graphcheck.rewrites.forecast import Forecast
 from graphcheck.rules.subject import Subject
+from graphcheck.targets import catalog
 from graphcheck.targets.target import Target
 
 
@@ -13,9 +14,15 @@ class Outlook:
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
+        self._forecasts = dict.fromkeys(catalog.releases(), Forecast(subject, catalog.releases()))
 
     def runs_on(self, target: Target) -> bool:
-        return is_compatible(self._subject, target)
+        return self._forecast(target).reaches(target)
 
     def fixes(self, finding: Finding, target: Target) -> bool:
-        return False
+        return self._forecast(target).removes(target, finding)
+
+    def _forecast(self, target: Target) -> Forecast:
+        if target not in self._forecasts:
+            self._forecasts[target] = Forecast(self._subject, [target])
+        return self._forecasts[target]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from importlib import import_module
 
-from graphcheck.graph.bodies import flat_refs, with_library
+from graphcheck.graph.bodies import flat_refs
 from graphcheck.graph.traverse import (
     all_nodes,
     called_functions,
@@ -13,14 +13,15 @@ from graphcheck.graph.traverse import (
     reachable,
 )
 from graphcheck.rewrites.adaptation import Adaptation
-from graphcheck.rewrites.definitions import definition
+from graphcheck.rewrites.control.definitions import op_lookup
 from graphcheck.rewrites.needs import AttrEdits, Needs, attr_edits
-from graphcheck.rewrites.passes import PASSES, Pass
-from graphcheck.rewrites.scope import Planner, Scope, scopes_of
+from graphcheck.rewrites.passes import PASSES
+from graphcheck.rewrites.planner import Planner
+from graphcheck.rewrites.scope import Scope, scopes_of
 from graphcheck.rewrites.search import Plan, plan
 from graphcheck.rewrites.splice import Template, edit_attrs, splice
 from graphcheck.rewrites.table import Rewrite
-from graphcheck.schema import GraphDef, NodeDef, OpDef
+from graphcheck.schema import GraphDef, NodeDef
 from graphcheck.targets.target import Target
 
 
@@ -37,15 +38,15 @@ def adapt(
     What no exact rewrite can mend stays as it is and is listed in the result's `blockers`.
     """
     work = Adaptation(graph, targets, outputs, init)
-    run_passes(work, PASSES)
+    run_passes(work)
     _rewrite_nodes(work, allow_ops)
     return work
 
 
-def run_passes(work: Adaptation, passes: Sequence[Pass]) -> None:
+def run_passes(work: Adaptation) -> None:
     ops: set[str] = set()
     seen_at = -1
-    for each in passes:
+    for each in PASSES:
         if each.ops and seen_at != work.edits:
             ops, seen_at = {node.op for node in all_nodes(work.graph)}, work.edits
         if not each.ops or not ops.isdisjoint(each.ops):
@@ -65,10 +66,7 @@ def _rewrite_nodes(work: Adaptation, allow_ops: Collection[str]) -> None:
     ]
     _report_blockers(work, scopes, planned)
 
-    def lookup(op: str) -> OpDef | None:
-        return definition(op) or next(filter(None, (t.op_def(op) for t in work.targets)), None)
-
-    lookup_with_functions = with_library(graph, lookup)
+    lookup = op_lookup(graph, work.targets)
     templates: dict[Plan, Template] = {}
     edits: dict[Plan, AttrEdits] = {}
     for scope, pairs in zip(scopes, planned, strict=True):
@@ -86,7 +84,7 @@ def _rewrite_nodes(work: Adaptation, allow_ops: Collection[str]) -> None:
             if any(edits[chosen]):
                 _edit(work, scope, node, edits[chosen])
         if replacements and scope.function:
-            with flat_refs(scope.function, lookup_with_functions):
+            with flat_refs(scope.function, lookup):
                 splice(scope, replacements)
         elif replacements:
             splice(scope, replacements)

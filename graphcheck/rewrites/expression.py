@@ -13,8 +13,8 @@ from graphcheck.findings import Shape
 from graphcheck.graph.build import small_tensor, to_attr, type_attr, types_attr
 from graphcheck.graph.signature import output_types
 from graphcheck.rewrites.changes import Refusal
-from graphcheck.rewrites.definitions import definition
 from graphcheck.schema import AttrValue, dtypes
+from graphcheck.targets.facts import newest_definition
 
 Ask = Callable[[str, int], Any]  # a question about the graph, and the input that it concerns
 
@@ -109,7 +109,7 @@ class Node:
         self.stands_for: Node | None = None  # the node whose name this one takes
 
     def outputs(self) -> list[Value]:
-        op_def = definition(self.op)
+        op_def = newest_definition(self.op)
         types = output_types(op_def, self.attrs) if op_def else None
         if types is None:
             raise Refusal("the dtypes of its outputs are not known")
@@ -125,7 +125,7 @@ class Node:
 
     def get(self, name: str) -> Any:
         """An attr or its default, as a Python value; None if the op has no such attr."""
-        op_def = definition(self.op)
+        op_def = newest_definition(self.op)
         for attr in op_def.attr if op_def else ():
             if attr.name == name:
                 if name not in self.attrs and not attr.HasField("default_value"):
@@ -136,7 +136,7 @@ class Node:
     def again(self, *inputs: Any, as_op: str | None = None, **changed: Any) -> list[Value]:
         """The same node on other inputs. An attr that is given as None is left out."""
         name = as_op or self.op
-        op_def = definition(name)
+        op_def = newest_definition(name)
         assert op_def
         known = {attr.name for attr in op_def.attr}
         attrs = {key: value for key, value in self.attrs.items() if not as_op or key in known}
@@ -179,8 +179,8 @@ def op(name: str, /, *inputs: Any, **attrs: Any) -> Value:
 
 
 def outputs_of(name: str, /, *inputs: Any, **given: Any) -> list[Value]:
-    """A new node. Its dtypes and counts come from `inputs`, where Python values become constants."""
-    op_def = definition(name)
+    """A new node. Dtypes and counts come from `inputs`, where Python values become constants."""
+    op_def = newest_definition(name)
     assert op_def, name
     attrs = {key: to_attr(value) for key, value in given.items()}
     pairs = list(zip(op_def.input_arg, inputs, strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from graphcheck.graph.tensors import element_count, value_field
 from graphcheck.rewrites.expression import Node
-from graphcheck.schema import AttrValue
+from graphcheck.schema import AttrValue, dtypes
 
 _DILATION_PROBES = {
     "Conv2D": "conv_dilations",
@@ -39,9 +39,11 @@ def limits_of(node: Node, lacking: Callable[[str], int]) -> Iterator[tuple[str, 
 
 
 def has_no_values(value: AttrValue) -> bool:
+    """Whether this is a constant without values, of the kind that shape inference may read."""
     tensor = value.tensor
+    most = _MOST_READ_BY_SHAPE_INFERENCE if tensor.dtype in (dtypes.INT32, dtypes.INT64) else 1
     # The size comes first, since looking at `tensor_content` copies it.
-    return 0 < element_count(tensor) <= _MOST_READ_BY_SHAPE_INFERENCE and not (
+    return 0 < element_count(tensor) <= most and not (
         tensor.graphcheck_skipped_bytes
         or tensor.tensor_content
         or getattr(tensor, value_field(tensor.dtype))
@@ -49,7 +51,7 @@ def has_no_values(value: AttrValue) -> bool:
 
 
 def _is_empty(node: Node) -> bool:
-    return has_no_values(node.attrs.get("value", _UNSET)) and "value" in node.attrs
+    return "value" in node.attrs and has_no_values(node.attrs["value"])
 
 
 def _is_dilated(node: Node) -> bool:

@@ -6,15 +6,17 @@ An objection has a subject, by which the table picks rewrites: an attr's name, o
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from graphcheck.rewrites.definitions import defaults, same_value
 from graphcheck.rewrites.expression import Node
-from graphcheck.rewrites.hints import HINTS
 from graphcheck.rewrites.kernel_limits import limits_of
 from graphcheck.rewrites.registry_limits import rejections
-from graphcheck.schema import AttrValue
+from graphcheck.rules.kernel_limit import refuses_cast
+from graphcheck.schema import AttrValue, dtypes
+from graphcheck.schema.attrs import same_value
+from graphcheck.targets.facts import attrs_of, first_defaults
+from graphcheck.targets.hints import HINTS
 from graphcheck.targets.target import Op, Target
 
 
@@ -41,10 +43,16 @@ def use_of(op: str, attrs: Mapping[str, AttrValue]) -> Hashable:
 
 class Needs:
     def __init__(self, groups: Sequence[Sequence[Target]], producer: int) -> None:
-        self._groups = groups
+        self._members = [
+            (target, 1 << position, target.does("ignores_unknown_attr"))
+            for position, group in enumerate(groups)
+            for target in group
+        ]
+        self._mixed = [(1 << position, g) for position, g in enumerate(groups) if len(g) > 1]
         self._producer = producer
         self._objections: dict[Hashable, dict[str, Objection]] = {}
-        self._lacking: dict[str, int] = {}
+        self._forms: dict[str, list[tuple[Target, int]]] = {}
+        self._masks: dict[Hashable, int] = {}
 
     def objections(self, node: Node) -> dict[str, Objection]:
         """By subject, leaving out those that `attr_edits` answers."""
@@ -59,40 +67,56 @@ class Needs:
 
     def lacking(self, probe: str) -> int:
         """The groups with a target that is not known to pass `probe`."""
-        if probe not in self._lacking:
-            self._lacking[probe] = sum(
-                1 << bit
-                for bit, group in enumerate(self._groups)
-                if not all(target.does(probe) for target in group)
-            )
-        return self._lacking[probe]
+        return self._failing(probe, lambda target: target.does(probe))
 
     def _registry_objections(self, node: Node) -> dict[str, Objection]:
         spare = _spare_attrs(node)
         found: dict[str, Objection] = {}
-        judged: dict[Hashable, list[tuple[str, str]]] = {}
-        for bit, group in enumerate(self._groups):
-            for target in group:
-                op = target.op(node.op, contrib=True)
-                key = op, target.does("ignores_unknown_attr")
-                if key not in judged:
-                    judged[key] = list(rejections(node, spare, target, self._producer))
-                for subject, clause in judged[key]:
-                    _add(found, subject, 1 << bit, clause)
-            if len(group) > 1:
-                for name in _disputed(node, group):
-                    clause = f"requires '{name}' on {node.op} while another rejects it"
-                    _add(found, name, 1 << bit, clause)
+        for target, groups in self._forms_of(node.op):
+            for subject, clause in rejections(node, spare, target, self._producer):
+                _add(found, subject, groups, clause)
+        for name, value in node.attrs.items():
+            if value.type and (groups := self._lacking_dtype(value.type)):
+                _add(found, name, groups, f"has no dtype {dtypes.name(value.type)}")
+        if node.op == "Cast" and node.attrs.keys() >= {"SrcT", "DstT"}:
+            pair = node.attrs["SrcT"].type, node.attrs["DstT"].type
+            if groups := self._failing(pair, lambda target: not refuses_cast(target, *pair)):
+                clause = "cannot cast {} to {}".format(*map(dtypes.name, pair))
+                _add(found, "kernel", groups, clause, when_run=True)
+        for bit, group in self._mixed:
+            for name in _disputed(node, group):
+                _add(found, name, bit, f"requires '{name}' on {node.op} while another rejects it")
         return found
+
+    def _forms_of(self, op: str) -> list[tuple[Target, int]]:
+        """One target for each way in which they treat an op, and the groups that it speaks for."""
+        if op not in self._forms:
+            forms: dict[Hashable, tuple[Target, int]] = {}
+            for target, bit, is_lenient in self._members:
+                form = target.op(op), is_lenient
+                speaker, groups = forms.get(form, (target, 0))
+                forms[form] = speaker, groups | bit
+            self._forms[op] = list(forms.values())
+        return self._forms[op]
+
+    def _lacking_dtype(self, dtype: int) -> int:
+        return self._failing(
+            dtype, lambda target: dtype in (target.probes.get("dtypes") or [dtype])
+        )
+
+    def _failing(self, key: Hashable, holds: Callable[[Target], object]) -> int:
+        if key not in self._masks:
+            self._masks[key] = sum({bit for target, bit, _ in self._members if not holds(target)})
+        return self._masks[key]
 
 
 def attr_edits(node: Node, targets: Sequence[Target]) -> AttrEdits:
     ops = _ops(node, targets)
-    usual, required = defaults(node.op), _required(ops)
+    usual, required = first_defaults(node.op), _required(ops)
     lacked = sorted(
         name
         for name in _spare_attrs(node) - required
-        if any(name not in _attr_names(op) for op in ops)
+        if any(name not in attrs_of(op.definition) for op in ops)
     )
     plain = [name for name in lacked if name in usual and same_value(node.attrs[name], usual[name])]
     return AttrEdits(
@@ -102,8 +126,13 @@ def attr_edits(node: Node, targets: Sequence[Target]) -> AttrEdits:
     )
 
 
+def editable_attrs(node: Node) -> set[str]:
+    """The attrs that can be dropped or filled in, should a target need that."""
+    return _spare_attrs(node) | (first_defaults(node.op).keys() - node.attrs.keys())
+
+
 def _spare_attrs(node: Node) -> set[str]:
-    usual, hints = defaults(node.op), HINTS.get(node.op, ())
+    usual, hints = first_defaults(node.op), HINTS.get(node.op, ())
     return {
         name
         for name, value in node.attrs.items()
@@ -115,16 +144,12 @@ def _disputed(node: Node, targets: Sequence[Target]) -> Iterator[str]:
     """Attrs that one target requires and another rejects."""
     strict = _ops(node, [target for target in targets if not target.does("ignores_unknown_attr")])
     for name in sorted(_required(_ops(node, targets))):
-        if any(name not in _attr_names(op) for op in strict):
+        if any(name not in attrs_of(op.definition) for op in strict):
             yield name
 
 
 def _ops(node: Node, targets: Sequence[Target]) -> list[Op]:
-    return [op for target in targets if (op := target.op(node.op, contrib=True))]
-
-
-def _attr_names(op: Op) -> set[str]:
-    return {attr.name for attr in op.definition.attr}
+    return [op for target in targets if (op := target.op(node.op))]
 
 
 def _required(ops: Sequence[Op]) -> set[str]:

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, cast
 
-from graphcheck.rewrites.definitions import defaults
+from graphcheck.graph.view import Use
 from graphcheck.rewrites.expression import Node
+from graphcheck.rules.no_kernel import has_kernel
 from graphcheck.schema import AttrValue, dtypes
-from graphcheck.targets import catalog
-from graphcheck.targets.target import Kernel, Target
-
-_RUN_WITHOUT_KERNEL = ("AccumulateNV2", "ParallelConcat")
+from graphcheck.targets.facts import attrs_of, first_defaults, releases_with_attr
+from graphcheck.targets.target import Target
 
 
 def rejections(
     node: Node, spare: Collection[str], target: Target, producer: int
 ) -> Iterator[tuple[str, str]]:
     """Subjects and clauses. The attrs in `spare` can be dropped, so they do not count."""
-    op = target.op(node.op, contrib=True)
+    op = target.op(node.op)
     if op is None:
         yield "op", f"has no op {node.op}"
         return
@@ -26,45 +25,31 @@ def rejections(
     if definition.HasField("deprecation") and producer >= definition.deprecation.version:
         yield "op", f"has removed {node.op}"
         return
-    declared = {attr.name: attr for attr in definition.attr}
-    for name in node.attrs:
-        if name not in declared and name not in spare:
-            if not target.does("ignores_unknown_attr") or _ever_known(node.op, name):
-                yield name, f"has no attribute '{name}' on {node.op}"
-    values = {**defaults(node.op), **node.attrs}
-    for name, attr in declared.items():
-        if name in values and (value := _disallowed(attr, values[name])):
-            yield name, f"does not allow {value} for '{name}' of {node.op}"
-    values = {name: value for name, value in values.items() if name in declared}
-    if op.kernels is not None and node.op not in _RUN_WITHOUT_KERNEL:
-        if not any(_serves(kernel, values) for kernel in op.kernels):
-            types = [f"{k}={dtypes.name(v.type)}" for k, v in values.items() if v.HasField("type")]
-            yield "kernel", f"has no CPU kernel for {node.op} {' '.join(sorted(types))}".strip()
+    declared = attrs_of(definition)
+    for name, value in node.attrs.items():
+        if name in declared:
+            if refused := _disallowed(declared[name], value):
+                yield name, f"does not allow {refused} for '{name}' of {node.op}"
+        elif name not in spare and not _is_noise(node.op, name, target):
+            yield name, f"has no attribute '{name}' on {node.op}"
+    for name in sorted(declared.keys() - node.attrs.keys() - first_defaults(node.op).keys()):
+        if not declared[name].HasField("default_value"):
+            yield name, f"requires the attribute '{name}' on {node.op}"
+    if not has_kernel(cast(Use, node), op, "CPU"):  # which reads only the op and the attrs
+        types = sorted(f"{k}={dtypes.name(v.type)}" for k, v in node.attrs.items() if v.type)
+        yield "kernel", " ".join(["has no CPU kernel for", node.op, *types])
 
 
-def _ever_known(op: str, name: str) -> bool:
-    return any(attr.name == name for v in catalog.history(op) if v for attr in v.definition.attr)
+def _is_noise(op: str, attr: str, target: Target) -> bool:
+    """An attr that the target ignores, and that means nothing in any release."""
+    return bool(target.does("ignores_unknown_attr")) and not releases_with_attr(op, attr)
 
 
 def _disallowed(attr: Any, value: AttrValue) -> str | None:
+    if not attr.HasField("allowed_values"):
+        return None
     allowed = attr.allowed_values.list
-    if allowed.type:
-        return next((dtypes.name(t) for t in _types(value) if t not in allowed.type), None)
-    if allowed.s and value.HasField("s") and value.s not in allowed.s:
-        return value.s.decode(errors="replace")
-    return None
-
-
-def _types(value: AttrValue) -> list[int]:
-    return [value.type] if value.HasField("type") else list(value.list.type)
-
-
-def _serves(kernel: Kernel, values: Mapping[str, AttrValue]) -> bool:
-    return (
-        kernel.device != "GPU"
-        and not kernel.label
-        and all(
-            name in values and allowed.issuperset(_types(values[name]))
-            for name, allowed in kernel.constraints
-        )
-    )
+    if value.HasField("s"):
+        return None if value.s in allowed.s else repr(value.s.decode(errors="replace"))
+    types = [value.type] if value.type else value.list.type
+    return next((dtypes.name(t) for t in types if allowed.type and t not in allowed.type), None)

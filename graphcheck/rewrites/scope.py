@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from graphcheck.graph.refs import node_of, split_ref
-from graphcheck.graph.signature import input_types, output_ranges
+from graphcheck.graph.signature import output_ranges
 from graphcheck.graph.tensors import const_values
-from graphcheck.graph.traverse import data_inputs, nodes_by_name
-from graphcheck.rewrites.definitions import definition
-from graphcheck.rewrites.expression import Input, Node
-from graphcheck.rewrites.kernel_limits import has_no_values
-from graphcheck.rewrites.needs import Needs, use_of
-from graphcheck.rewrites.search import Plan, plan
+from graphcheck.graph.traverse import nodes_by_name
 from graphcheck.schema import FunctionDef, GraphDef, NodeDef
+from graphcheck.targets.facts import newest_definition
 
 if TYPE_CHECKING:
     from graphcheck.graph.shapes import Shapes
 
-_Question = tuple[str, int]
 _PASS_THROUGH = ("Identity", "Enter", "StopGradient", "Snapshot")
 _LONGEST_DETOUR = 32  # from an input to its constant
 
@@ -30,14 +25,14 @@ class Scope:
 
     def __init__(
         self,
-        graph: GraphDef,
+        nodes: Any,
         function: FunctionDef | None,
         fetches: Sequence[str],
         shapes: Callable[[], Shapes],
     ) -> None:
         self.function = function
-        self.nodes = graph.node if function is None else function.node_def
-        self._fetches = fetches if function is None else ()
+        self.nodes = nodes  # NodeDefs
+        self._fetches = fetches
         self._shapes = shapes
 
     def label(self, node: NodeDef) -> str:
@@ -87,76 +82,20 @@ class Scope:
 
 
 def scopes_of(graph: GraphDef, fetches: Sequence[str]) -> list[Scope]:
-    made: list[Shapes] = []
-
+    @cache
     def shapes() -> Shapes:
-        if not made:
-            from graphcheck.graph.shapes import Shapes
+        from graphcheck.graph.shapes import Shapes
 
-            made.append(Shapes(graph))
-        return made[0]
+        return Shapes(graph)
 
-    return [Scope(graph, function, fetches, shapes) for function in (None, *graph.library.function)]
+    bodies = (Scope(f.node_def, f, (), shapes) for f in graph.library.function)
+    return [Scope(graph.node, None, fetches, shapes), *bodies]
 
 
 def _positions(node: NodeDef, ref: str, in_function: bool) -> Iterable[int]:
     if not in_function:
         return [max(split_ref(ref)[1], 0)]
-    op_def = definition(node.op)
+    op_def = newest_definition(node.op)
     ranges = (output_ranges(op_def, node.attr) if op_def else None) or {}
     output, _, index = ref.partition(":")[2].partition(":")
     return [p for i, p in enumerate(ranges.get(output, ())) if index in ("", str(i))]
-
-
-class _GraphNode(Node):
-    """A node of the graph, which remembers what it was asked."""
-
-    def __init__(self, node: NodeDef, scope: Scope) -> None:
-        self._source = scope, node
-        self.answers: dict[_Question, Any] = {}
-        attrs = {name: value for name, value in node.attr.items() if name[:1] != "_"}
-        op_def = definition(node.op)
-        types = input_types(op_def, attrs) if op_def else None
-        self.sound = types is not None and len(types) == len(data_inputs(node))
-        inputs = [Input(i, dtype, self._ask) for i, dtype in enumerate(types or ()) if self.sound]
-        super().__init__(node.op, inputs, attrs)
-
-    def used(self) -> Collection[int]:
-        return self._ask("used", 0)
-
-    def pinned(self) -> bool:
-        return self._ask("pinned", 0)
-
-    def _ask(self, question: str, position: int) -> Any:
-        if (question, position) not in self.answers:
-            scope, node = self._source
-            self.answers[question, position] = scope.answer(node, question, position)
-        return self.answers[question, position]
-
-
-class Planner:
-    """Plans once for all the nodes that have the same use and give the same answers."""
-
-    def __init__(self, needs: Needs, wanted: int) -> None:
-        self._needs = needs
-        self._wanted = wanted
-        self._plans: dict[Hashable, dict[tuple[_Question, ...], dict[str, Plan]]] = {}
-
-    def plan_for(self, node: NodeDef, scope: Scope) -> Plan:
-        known = self._plans.setdefault(_kind_of(node), {})
-        for questions, plans in known.items():
-            # As text, because 0.0 equals -0.0 and NaN equals nothing.
-            answers = repr([scope.answer(node, *question) for question in questions])
-            if answers in plans:
-                return plans[answers]
-        asked = _GraphNode(node, scope)
-        result = plan(asked, self._needs, self._wanted)
-        known.setdefault(tuple(asked.answers), {})[repr(list(asked.answers.values()))] = result
-        return result
-
-
-def _kind_of(node: NodeDef) -> Hashable:
-    attrs = node.attr
-    if node.op == "Const" and "value" in attrs and has_no_values(attrs["value"]):
-        return use_of(node.op, attrs), attrs["value"].SerializeToString()
-    return use_of(node.op, attrs), len(data_inputs(node))

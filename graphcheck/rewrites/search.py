@@ -26,7 +26,8 @@ class Replacement:
 class Plan:
     node: Node
     objections: dict[str, Objection]
-    reached: int = 0  # the groups that accept the node, or a replacement for it
+    rejecting: int  # the groups that object to the node as it is
+    reached: int  # the groups that accept the node, or a replacement for it
     replacement: Replacement | None = None  # the first that served a group
     reasons: list[str] = field(default_factory=list)  # why others did not
 
@@ -40,7 +41,7 @@ def plan(node: Node, needs: Needs, wanted: int, within: tuple[object, ...] = ())
     rejecting = 0
     for objection in objections.values():
         rejecting |= objection.groups
-    result = Plan(node, objections, wanted & ~rejecting)
+    result = Plan(node, objections, rejecting, wanted & ~rejecting)
     if result.reached == wanted or not node.sound:
         return result
     for rewrite in rewrites_for(node.op):

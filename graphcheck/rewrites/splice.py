@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from graphcheck.graph.build import make_node, type_attr
 from graphcheck.graph.refs import is_control, node_of, ref_to, split_ref
-from graphcheck.rewrites.definitions import defaults
 from graphcheck.rewrites.expression import Value
 from graphcheck.rewrites.needs import AttrEdits, attr_edits
 from graphcheck.rewrites.scope import Scope
 from graphcheck.rewrites.search import Plan
 from graphcheck.schema import NodeDef
+from graphcheck.targets.facts import first_defaults
 from graphcheck.targets.target import Target
 
 _INPUT = -1
@@ -85,7 +85,7 @@ def edit_attrs(node: NodeDef, edits: AttrEdits) -> None:
     for name in edits.defaults + edits.hints:
         del node.attr[name]
     for name in edits.filled:
-        node.attr[name].CopyFrom(defaults(node.op)[name])
+        node.attr[name].CopyFrom(first_defaults(node.op)[name])
 
 
 def splice(scope: Scope, replacements: Sequence[tuple[NodeDef, Template]]) -> None:

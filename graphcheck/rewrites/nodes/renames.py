@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from graphcheck.rewrites.changes import Refusal
 from graphcheck.rewrites.expression import Node, Value, op, outputs_of
-from graphcheck.rewrites.nodes.sizes import scalar_of
 from graphcheck.rewrites.table import RENAMED
 
 
@@ -35,7 +34,7 @@ def top_k(node: Node) -> list[Value]:
 
 def pad(node: Node) -> Value:
     x, paddings, filler = node.inputs
-    if repr(scalar_of(filler, "padding value")) in ("0", "0.0", "False"):
+    if repr(filler.values) in ("(0,)", "(0.0,)", "(False,)"):  # and not -0.0
         return op("Pad", x, paddings)
     inside = op("Pad", op("Fill", op("Shape", x), 1), paddings)
     return op("SelectV2", op("Equal", inside, 1), op("Pad", x, paddings), filler)

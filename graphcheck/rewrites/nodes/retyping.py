@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from graphcheck.graph.build import type_attr
 from graphcheck.graph.signature import input_types
-from graphcheck.rewrites.definitions import defaults, definition
 from graphcheck.rewrites.expression import Node, Value, const, op
 from graphcheck.rewrites.nodes.sizes import cast
 from graphcheck.rewrites.table import INDEX_ATTRS
 from graphcheck.schema import dtypes
+from graphcheck.targets.facts import first_defaults, newest_definition
 
 _INT32_LIMIT = 2**31 - 1
 # Each of these dtypes fits the wider one, and its arithmetic is the wider one's, cut back.
@@ -20,7 +20,7 @@ _WIDER = {
 
 
 def index_types(node: Node) -> list[Value] | None:
-    usual = defaults(node.op)
+    usual = first_defaults(node.op)
     types = {
         name: usual[name].type if name in usual else dtypes.INT32
         for name in INDEX_ATTRS[node.op].split()
@@ -37,7 +37,7 @@ def widened(node: Node) -> list[Value] | None:
 
 def _retyped(node: Node, types: dict[str, int]) -> list[Value]:
     attrs = {**node.attrs, **{name: type_attr(dtype) for name, dtype in types.items()}}
-    op_def = definition(node.op)
+    op_def = newest_definition(node.op)
     assert op_def
     inputs = map(_converted, node.inputs, input_types(op_def, attrs) or ())
     new = Node(node.op, list(inputs), attrs)

@@ -1,0 +1,199 @@
+"""What `reexport` would make of a graph, for many targets at once and without writing one.
+
+Rewrites are tried, not looked up. Node-by-node ones are planned once for all targets and need no
+copy of the graph. Whole-graph passes run on a copy, once for all the targets that need the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from graphcheck.findings import Finding
+from graphcheck.graph.view import CALL_OPS, Node
+from graphcheck.rewrites.passes import PASSES
+from graphcheck.rules.check import graph_subject
+from graphcheck.rules.registry import RULES
+from graphcheck.rules.rule import Problem
+from graphcheck.rules.subject import Subject
+from graphcheck.schema import GraphDef
+from graphcheck.targets import catalog
+from graphcheck.targets.target import Target
+
+if TYPE_CHECKING:
+    from graphcheck.rewrites.trial import Trial
+
+_NODE_RULES = frozenset(
+    {
+        *("unknown-op", "unknown-attr", "ignored-attr", "missing-attr", "bad-attr-value"),
+        *("removed-op", "no-kernel", "kernel-limit"),
+    }
+)
+_ALWAYS_MENDED = "device-pin"
+_PASS_RULES = frozenset(rule for each in PASSES for rule in each.rules) - {_ALWAYS_MENDED}
+_PASS_OPS = CALL_OPS.union(op for each in PASSES if not each.rules for op in each.ops)
+# With the values at hand, these become constants and ops that every release has.
+_FROZEN_AWAY = frozenset(
+    {
+        *("Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "VarIsInitializedOp"),
+        *("ResourceGather", "ResourceGatherNd", "VariableShape", "DisableCopyOnRead"),
+    }
+)
+
+
+class Forecast:
+    def __init__(self, subject: Subject, targets: Sequence[Target]) -> None:
+        self._has_values = subject.model.checkpoint is not None
+        self._targets = targets
+        self._source = _Stage(subject, targets, self._has_values)
+        self._after_passes: dict[Hashable, _Stage] = {}
+
+    def reaches(self, target: Target) -> bool:
+        """Whether the re-exported graph runs on `target`."""
+        if not self._source.errors(target):
+            return True
+        stage = self._stage_for(target)
+        return all(stage.mends(target, *error) for error in stage.errors(target))
+
+    def removes(self, target: Target, finding: Finding) -> bool:
+        """Whether the graph that is re-exported for `target` is free of one of its findings."""
+        stage = self._stage_for(target)
+        alike = [
+            problem
+            for problem in RULES[finding.rule].check(stage.subject, target)
+            if (problem.op, problem.attr) == (finding.op, finding.attr)
+            and (stage is not self._source or problem.message == finding.message)
+        ]
+        if stage is self._source and not alike:
+            return False  # real TensorFlow found it, and no rule did
+        return all(stage.mends(target, finding.rule, problem) for problem in alike)
+
+    def _stage_for(self, target: Target) -> _Stage:
+        """The graph as the node-by-node rewrites for `target` would find it."""
+        rejected = self._rejected_by(target)
+        source = self._source
+        if not rejected and not any(
+            rule in _PASS_RULES and not source.mends(target, rule, problem)
+            for rule, problem in source.errors(target)
+        ):
+            return source
+        if rejected not in self._after_passes:
+            alike = [each for each in self._targets if self._rejected_by(each) == rejected]
+            subject = _passed(source.subject, target)
+            self._after_passes[rejected] = _Stage(subject, alike, self._has_values)
+        return self._after_passes[rejected]
+
+    def _rejected_by(self, target: Target) -> frozenset[str]:
+        """Which of the graph's calls, loops and lists the passes must replace."""
+        if not self._structural:
+            return frozenset()
+        from graphcheck.rewrites.control.definitions import takes
+
+        library = self._source.subject.view.library
+        return self._source.subject.remembered(
+            (takes, target),
+            lambda: frozenset(
+                "call" if node.use.op in CALL_OPS or node.use.op in library else node.use.op
+                for node in self._structural
+                if not target.does("function_calls")
+                or (node.use.op not in library and not takes(target, node.proto))
+            ),
+        )
+
+    @cached_property
+    def _structural(self) -> list[Node]:
+        """One node for each use of an op that a pass may replace."""
+        source = self._source
+        library = source.subject.view.library
+        return [
+            kept[0]
+            for op, sites in source.subject.sites.items()
+            if op in _PASS_OPS or op in library or "TensorList" in op
+            for site in sites
+            if (kept := source.kept(site.nodes))
+        ]
+
+
+class _Stage:
+    """A graph that only pruning and node-by-node rewrites have yet to change."""
+
+    def __init__(self, subject: Subject, targets: Sequence[Target], has_values: bool) -> None:
+        self.subject = subject
+        self._targets = targets
+        self._has_values = has_values
+        self._kept: dict[int, tuple[Sequence[Node], list[Node]]] = {}
+
+    def errors(self, target: Target) -> list[tuple[str, Problem]]:
+        def find() -> Iterator[tuple[str, Problem]]:
+            for rule in RULES.values():
+                for problem in rule.check(self.subject, target):
+                    if problem.severity == "error":
+                        yield rule.id, problem
+
+        return self.subject.remembered((_Stage, target), lambda: list(find()))
+
+    def mends(self, target: Target, rule: str, problem: Problem) -> bool:
+        if not problem.nodes or rule == "checkpoint-mismatch":
+            return bool(problem.nodes) and not self.kept(problem.nodes)
+        nodes = self.kept(problem.nodes)
+        if not nodes or rule == _ALWAYS_MENDED:
+            return True
+        if self._has_values and (rule == "not-frozen" or problem.op in _FROZEN_AWAY):
+            return True
+        return rule in _NODE_RULES and self._trial.mends(target, nodes, problem.attr)
+
+    def kept(self, nodes: Sequence[Node]) -> list[Node]:
+        """Those that survive pruning. Rules give the same list for every target, hence the id."""
+        if id(nodes) not in self._kept:
+            main, called = self._survivors
+            self._kept[id(nodes)] = nodes, [n for n in nodes if n in main or n.function in called]
+        return self._kept[id(nodes)][1]
+
+    @cached_property
+    def _survivors(self) -> tuple[set[Node], set[str]]:
+        subject, view = self.subject, self.subject.view
+        main = subject.needed_by_outputs
+        if subject.init:
+            main = main | view.main.needed_by(subject.init)
+        called = {name for name, nodes in view.callers.items() if not main.isdisjoint(nodes)}
+        pending = list(called)
+        while pending:
+            for node in view.scopes[pending.pop()].nodes:
+                if node.use.functions or node.use.op in view.library:
+                    new = set(view.called_by(node)) - called
+                    called |= new
+                    pending += new
+        return main, called
+
+    @cached_property
+    def _trial(self) -> Trial:
+        from graphcheck.rewrites.trial import Trial
+
+        return Trial(self.subject, self._targets, self._survivors[0])
+
+
+def _passed(subject: Subject, target: Target) -> Subject:
+    from graphcheck.graph.traverse import pruned
+    from graphcheck.rewrites.adaptation import Adaptation
+    from graphcheck.rewrites.engine import run_passes
+
+    outputs, init = subject.outputs, subject.init
+    graph = pruned(subject.graph, [*outputs, *init])
+    run_passes(Adaptation(graph, [target], outputs, init))
+    return graph_subject(
+        graph, outputs, init=init, device=subject.device, allow_ops=subject.allow_ops
+    )
+
+
+def reachable_releases(
+    graph: GraphDef,
+    outputs: Sequence[str],
+    *,
+    init: Sequence[str] = (),
+    allow_ops: Collection[str] = (),
+) -> list[str]:
+    """The catalog releases that `adapt` can carry a frozen graph to, oldest first."""
+    releases = catalog.releases()
+    forecast = Forecast(graph_subject(graph, outputs, init=init, allow_ops=allow_ops), releases)
+    return [release.version for release in releases if forecast.reaches(release)]
