@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -150,7 +150,7 @@ def _merge_in_pieces(message: Any, source: Source, position: int, end: int) -> N
     message.MergeFromString(source.read_exactly(piece_start, end - piece_start))
 
 
-_CONTAINERS = {
+_CONTAINERS: dict[tuple[str, int], Callable[[Any], Any]] = {
     ("SavedModel", 2): lambda saved_model: saved_model.meta_graphs.add(),
     ("MetaGraphDef", 2): lambda meta: meta.graph_def,
     ("GraphDef", 2): lambda graph: graph.library,

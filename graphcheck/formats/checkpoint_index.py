@@ -75,11 +75,11 @@ def parse_v2(source: Source, name: str) -> tuple[dict[str, StoredTensor], list[i
 
 
 def _read_v1(member: Path) -> Checkpoint:
-    prefix, shards = member, (member,)
+    prefix, shards = member, [member]
     if match := re.fullmatch(V1_SHARD, member.name):
         stem, count = match.groups()
         prefix = member.with_name(f"{stem}-?????-of-{count}")
-        shards = tuple(member.with_name(f"{stem}-{n:05}-of-{count}") for n in range(int(count)))
+        shards = [member.with_name(f"{stem}-{n:05}-of-{count}") for n in range(int(count))]
     tensors, damage = {}, []
     for shard in shards:
         try:
@@ -87,7 +87,7 @@ def _read_v1(member: Path) -> Checkpoint:
                 tensors.update(parse_v1(source, str(shard)))
         except InputError as error:
             damage.append(error.message if shard.exists() else f"{shard} is missing.")
-    return Checkpoint(prefix, 1, tensors, shards, tuple(damage))
+    return Checkpoint(prefix, 1, tensors, tuple(shards), tuple(damage))
 
 
 def parse_v1(source: Source, name: str) -> dict[str, StoredTensor]:

@@ -13,7 +13,7 @@ from graphcheck.formats import checkpoint_paths as paths
 from graphcheck.formats import discovery
 from graphcheck.text import listing
 
-_PATH = r"""(?m)^\s*(all_)?model_checkpoint_paths?\s*:\s*(["'])(.*)\2"""
+_PATH = r"""(?m)^[ \t]*(all_)?model_checkpoint_paths?\s*:\s*(["'])(.*?)(?<!\\)\2"""
 _ESCAPED = r"""(?:[^\\]|\\[\\'"]|\\[0-3][0-7][0-7])*"""
 _LONGEST_PATH = 4096
 
@@ -22,7 +22,7 @@ def latest_prefix(text: str, file: Path) -> tuple[Path, list[str]]:
     """The checkpoint that `file` calls the latest, and notes on how it was found."""
     recorded = _recorded_path(text)
     for prefix in _candidates(recorded, file.parent):
-        if paths.exists(prefix):
+        if _exists(prefix):
             if prefix == file.parent / recorded and prefix.parent == file.parent:
                 return prefix, []
             return prefix, [f"{file} names {recorded}, which was found as {prefix}."]
@@ -37,6 +37,13 @@ def latest_prefix(text: str, file: Path) -> tuple[Path, list[str]]:
         if present
         else "Copy its .index, .data and .meta files into that folder.",
     )
+
+
+def _exists(prefix: Path) -> bool:
+    try:
+        return paths.exists(prefix)
+    except (OSError, ValueError):  # another user's folder, or a name that this system cannot spell
+        return False
 
 
 def _recorded_path(text: str) -> str:

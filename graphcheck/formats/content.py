@@ -129,6 +129,9 @@ def _kind(source: Source, name: str) -> Kind:
         return Proto(message_type, is_text=False)
     if is_table(source):
         return CheckpointTable()
+    # Text with a stray control character: its parser will name the line.
+    if (message_type := textual.message_type(head.decode(errors="replace"))) in binary.NOUNS:
+        return Proto(message_type, is_text=True)
     return foreign.by_magic(head) or foreign.by_structure(source, head)
 
 

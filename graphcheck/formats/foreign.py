@@ -22,6 +22,7 @@ class Foreign(NamedTuple):
 
 
 _REPLACED = "\ufffd".encode()
+_TEXT_SEARCHED = 4096
 _UNPACK = "Unpack it and pass the model inside."
 _ORIGINAL = "Pass the TensorFlow model that it was converted from, if there is one."
 LFS_POINTER = Foreign(
@@ -111,7 +112,7 @@ def by_magic(head: bytes) -> Foreign | None:
 
 
 def by_text(head: str) -> Foreign:
-    head = head.strip()
+    head = head.strip()[:_TEXT_SEARCHED]
     if not head:
         return EMPTY
     return next((kind for pattern, kind in _TEXTS if re.search(pattern, head)), OTHER_TEXT)

@@ -30,7 +30,7 @@ class _Step(NamedTuple):
 def to_wire(text: str, descriptor: Any) -> bytes | None:
     """The serialized message, or None if the text is in any way unusual."""
     known: dict[Any, dict[str, _Step]] = {}
-    outer = []
+    outer: list[tuple[Any, dict[str, _Step], bytearray, set[str]]] = []
     steps, body, seen = known.setdefault(descriptor, {}), bytearray(), set[str]()
     for line in map(str.strip, text.split("\n")):
         if line == "}":

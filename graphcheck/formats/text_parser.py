@@ -74,7 +74,7 @@ def _open_braces(skeleton: str, name: str) -> int:
 
 def _unknown_fields(skeleton: str, root: Any) -> tuple[str, ...]:
     """The fields that a newer TensorFlow may have added. None, if one is merely out of place."""
-    unknown = {}
+    unknown: dict[str, None] = {}
     for path in dict.fromkeys(textual.field_paths(skeleton)):
         enclosing = [root]
         for name in path[:-1]:

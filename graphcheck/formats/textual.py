@@ -17,6 +17,7 @@ _BOMS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
+_SEARCHED = 2**14
 _PADDING = "\x00\x1a"
 _ONLY_IN_BINARY = "\x00\x01\x02\x03\x04\x05\x06\x08\x10\x12"
 _TOKEN = r"(\w+)\s*(?:(?::\s*(?:\[\s*)?)?([{<])|(:))?|([{<])|([}>])"
@@ -93,8 +94,8 @@ def field_paths(skeleton: str) -> Iterator[tuple[str, ...]]:
 
 def message_type(head: str) -> Any | None:
     """Which message a text holds, by the names of its outer fields."""
-    skeleton = skeleton_of(head)
-    if not re.match(r"\s*[a-z_]\w*\s*[:{<]", skeleton):
+    skeleton = skeleton_of(head).lstrip()[:_SEARCHED]
+    if not re.match(r"[a-z_]\w*\s*[:{<]", skeleton):
         return None
-    outer = {".".join(path) for path in field_paths(skeleton[: 2**14]) if len(path) <= 2}
+    outer = {".".join(path) for path in field_paths(skeleton) if len(path) <= 2}
     return next((kind for kind, fields in _TELLING_FIELDS if outer & fields), None)

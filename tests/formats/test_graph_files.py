@@ -55,7 +55,7 @@ SPELLINGS = {
     "angle brackets": text_format.MessageToString(GRAPH, pointy_brackets=True),
     "colons": TEXT.replace(" {", ": {"),
     "single quotes": TEXT.replace('"', "'"),
-    "long licence": "# a {licence's text\n" * 2000 + TEXT,
+    "long licence": "# a {licence's text\n" * 20_000 + TEXT,
     "end-of-file mark": TEXT + "\x1a",
     "versions first": "versions { producer: 24 }\n" + TEXT.partition("versions")[0],
     "gzip": gzip.compress(TEXT.encode()),
@@ -117,6 +117,7 @@ def test_unknown_text_fields_are_all_named(load):
     ("old", "new", "line"),
     [
         ('op: "Const"', 'op: "Const"\n  op: "Add"', 14),
+        ('op: "Const"', 'op: "Const" \x00', 13),
         ("type: DT_FLOAT", "type: DT_NOVEL", 7),
         ("  }\n}\nnode", "  }\nnode", 10),
         ('key: "dtype"', 'key: "dtype" future: 1 input: "x"', 5),
