@@ -33,13 +33,13 @@ def check_conversion(
     saved: Model,
     order: Sequence[str],
     options: VerifyOptions,
-    allow_host_access: bool,
 ) -> None:
     """Refuse if the two differ. Any doubt is left to the proof of the export, which has it too."""
     assert saved.graph
     signature = signatures_of(saved)["serving_default"]
     outputs = [spec.name for spec in signature.outputs.values()]
-    require_no_host_access(saved, outputs, allow_host_access)
+    program = saved_model_program(saved, {}, lenient=True)
+    require_no_host_access(saved, program, outputs, options)
     progress.step("Comparing the traced model with Keras' own call")
     aliases = {key: spec.name for key, spec in signature.inputs.items()}
     specs = [signature.inputs[key] for key in order]
@@ -52,7 +52,7 @@ def check_conversion(
     evidence = gather(call, inputs, outputs, Tolerance(options.rtol, options.atol))
     if not evidence.trials:
         return
-    with open_session(worker, saved_model_program(saved, {}, lenient=True)) as session:
+    with open_session(worker, program) as session:
         result = Result(saved.graph, specs, outputs)
         verdict = judge(session, result, replace(evidence, stateful=True), inputs, is_target=True)
     if verdict.status == "failed":

@@ -45,7 +45,6 @@ def converted(
     *,
     model_fn: str | None = None,
     allow_code: bool = False,
-    allow_host_access: bool = False,
     targets: Sequence[Target] = (),
     options: VerifyOptions | None = None,
     verify: bool = True,
@@ -70,9 +69,7 @@ def converted(
             if "inputs" in answer:
                 try:
                     if verify:
-                        check_conversion(
-                            worker, conversion.model, answer["inputs"], options, allow_host_access
-                        )
+                        check_conversion(worker, conversion.model, answer["inputs"], options)
                 finally:
                     worker.call("keras", action="close")
             yield conversion

@@ -29,6 +29,7 @@ class _Style:
     floats: tuple[float, float]
     integers: tuple[int, int]  # the upper end is left out
     uses_index_limit: bool = True
+    phrases: bool = False  # strings of many words
 
 
 # The first two suit most models. The others wake those that want pixels or token ids.
@@ -37,9 +38,9 @@ _STYLES = (
     _Style((-1, 1), (1, 4)),
     _Style((0, 1), (0, 2), uses_index_limit=False),
     _Style((0, 10), (1, 3), uses_index_limit=False),
-    _Style((0, 255), (0, 100)),
+    _Style((0, 255), (0, 100), phrases=True),
     _Style((0, 0.1), (1, 2), uses_index_limit=False),
-    _Style((-10, 10), (0, 30)),
+    _Style((-10, 10), (0, 30), phrases=True),
 )
 STYLE_COUNT = len(_STYLES)
 _SAFEST_STYLE = 5
@@ -151,7 +152,7 @@ class Inputs:
         random: Random,
     ) -> Array:
         if holder.kind == "O":
-            return _strings(string_maker(self._hints, spec.name), shape, random)
+            return _strings(string_maker(self._hints, spec.name, style.phrases), shape, random)
         if holder.kind == "b":  # a lone flag is most likely "training"
             return np.asarray(random.uniform(size=shape) < (0.7 if shape else 0))
         limit = self._hints.index_limit(spec.name)

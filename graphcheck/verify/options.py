@@ -17,6 +17,7 @@ class VerifyOptions:
     rtol: float | None = None
     atol: float | None = None
     seed: int = 0
+    allow_host_access: bool = False
 
     def __post_init__(self) -> None:
         for flag, value in (("--rtol", self.rtol), ("--atol", self.atol), ("--seed", self.seed)):

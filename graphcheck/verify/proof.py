@@ -1,7 +1,4 @@
-"""Proving an export: the source and the result run on the same inputs and must agree.
-
-The caller has already ruled out host access, in the source and in the result.
-"""
+"""Proving an export: the source and the result run on the same inputs and must agree."""
 
 from __future__ import annotations
 
@@ -21,11 +18,12 @@ from graphcheck.verify.inputs import Inputs
 from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.reference import Source, programs_for
 from graphcheck.verify.releases import Workers, installed_releases_that_run
+from graphcheck.verify.safety import require_no_host_access
 from graphcheck.verify.session import Program, Session, error_line, open_session
 from graphcheck.verify.trials import Evidence, fails_on_any_input, first_run, gather
 from graphcheck.verify.verification import Verification
 
-_WORST_FIRST = ("failed", "inconclusive", "passed")
+_WORST_FIRST = ("failed", "inconclusive", "skipped", "passed")
 _MOST_FLIPPED_SHARE = 0.002
 
 
@@ -74,27 +72,31 @@ def verify_export(
         runners = at_hand or hosts
         for interpreter in (hosts[0], runners[0]):
             pool.of(interpreter)  # both import TensorFlow at once
-        evidence = reference_evidence(source, result, inputs, options, hosts, pool)
+        evidence = _reference_evidence(source, result, inputs, options, hosts, pool)
         program = result.program or Program(result.graph, init=tuple(result.init))
         for interpreter in runners:
-            with Workers() as brief:  # with many targets, they do not all stay in memory
-                worker = (pool if interpreter in (hosts[0], runners[0]) else brief).of(interpreter)
+            with pool.briefly(interpreter) as worker:
                 progress.step(f"Running the result in TensorFlow {worker.version}")
                 with open_session(worker, program) as session:
                     is_target = bool(at_hand) or not targets
                     verdicts.append(judge(session, result, evidence, inputs, is_target))
-    worst = min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status))
-    gaps = [verdict.max_abs_diff for verdict in verdicts if verdict.max_abs_diff is not None]
+    worst = worst_of(verdicts)
     return replace(
         worst,
-        max_abs_diff=max(gaps, default=None),
         reference_ran_on=evidence.version if evidence.trials else None,
-        also_ran_on=tuple(v.ran_on for v in verdicts if v is not worst and v.ran_on),
+        also_ran_on=tuple(v.ran_on for v in verdicts if v.ran_on and v.ran_on != worst.ran_on),
         not_run_on=absent,
     )
 
 
-def reference_evidence(
+def worst_of(verdicts: Sequence[Verification]) -> Verification:
+    """The first verdict with the worst status, and the largest difference of them all."""
+    worst = min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status))
+    gaps = (verdict.max_abs_diff for verdict in verdicts if verdict.max_abs_diff is not None)
+    return replace(worst, max_abs_diff=max(gaps, default=None))
+
+
+def _reference_evidence(
     source: Source,
     result: Result,
     inputs: Inputs,
@@ -120,8 +122,8 @@ def reference_evidence(
         worker = pool.of(interpreter)
         progress.step(f"Running the source in TensorFlow {worker.version}")
         for program in programs_for(source, fed, fetches):
-            renamed = {ours: program.renamed.get(theirs, theirs) for ours, theirs in names.items()}
-            with open_session(worker, replace(program, renamed=renamed)) as session:
+            require_no_host_access(source.model, program, fetches, options)
+            with open_session(worker, program.by_other_names(names)) as session:
                 evidence = gather(session, inputs, result.outputs, tolerance)
             if evidence.failure is None:
                 return evidence

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 from graphcheck.runtime.client import Worker, open_worker
 from graphcheck.runtime.interpreter import Interpreter
@@ -19,10 +19,23 @@ class Workers(ExitStack):
         super().__init__()
         self._workers = {worker.interpreter: worker for worker in running}
 
+    @property
+    def running(self) -> list[Worker]:
+        return list(self._workers.values())
+
     def of(self, interpreter: Interpreter) -> Worker:
         if interpreter not in self._workers:
-            self._workers[interpreter] = self.enter_context(open_worker(interpreter))
+            self.adopt(self.enter_context(open_worker(interpreter)))
         return self._workers[interpreter]
+
+    def adopt(self, worker: Worker) -> None:
+        """Use a worker that someone else opened and will close."""
+        self._workers.setdefault(worker.interpreter, worker)
+
+    def briefly(self, interpreter: Interpreter) -> AbstractContextManager[Worker]:
+        """The running worker, or else one for this block only: many would fill the memory."""
+        worker = self._workers.get(interpreter)
+        return nullcontext(worker) if worker else open_worker(interpreter)
 
 
 def installed_releases_that_run(graph: GraphDef, fetches: Sequence[str]) -> Iterator[Interpreter]:

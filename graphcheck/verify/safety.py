@@ -8,17 +8,24 @@ from graphcheck.errors import UsageError
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import init_ops
 from graphcheck.rules.host_access import host_access_findings
+from graphcheck.verify.options import VerifyOptions
+from graphcheck.verify.restoring import RESTORES
+from graphcheck.verify.session import Program
 
 
-def require_no_host_access(model: Model, fetches: Sequence[str], allowed: bool) -> None:
-    """Check `fetches`, and all that loading the model runs: its init and restore ops."""
-    if allowed:
+def require_no_host_access(
+    model: Model, program: Program, fetches: Sequence[str], options: VerifyOptions
+) -> None:
+    """Check `fetches`, and all that loading runs: a saver can be made to do more than restore."""
+    if options.allow_host_access:
         return
-    assert model.graph
-    restore = model.meta.saver_def.restore_op_name if model.meta else ""
-    run = [*fetches, *init_ops(model.meta), *([restore] if restore else [])]
-    for finding in host_access_findings(model.graph, run, model.folder):
+    run = [*(program.renamed.get(name, name) for name in fetches), *program.init]
+    run += init_ops(model.meta) if program.folder else []
+    findings = host_access_findings(program.graph, run, model.folder, model.meta)
+    restoring = host_access_findings(program.graph, program.restore, model.folder, model.meta)
+    findings += [finding for finding in restoring if finding.op not in RESTORES]
+    if findings:
         raise UsageError(
-            f"Running {model.path} would reach outside the model. {finding.message}",
+            f"Running {model.path} would reach outside the model: {findings[0].message}",
             "If you trust it, pass --allow-host-access.",
         )

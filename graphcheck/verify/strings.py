@@ -22,7 +22,7 @@ _EXAMPLE_PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 _IMAGE_SIDE = 64
 
 
-def string_maker(hints: Hints, tensor: str) -> Callable[[Random], bytes]:
+def string_maker(hints: Hints, tensor: str, phrases: bool) -> Callable[[Random], bytes]:
     """A function that makes one element of the string input `tensor`."""
     words = hints.vocabulary() or _WORDS
     for use in hints.uses(tensor):
@@ -36,12 +36,11 @@ def string_maker(hints: Hints, tensor: str) -> Callable[[Random], bytes]:
             return _wav
         if op == "StringToNumber":
             return lambda random: b"%d" % random.randint(100)
-        if op.startswith("StringSplit"):
-            return lambda random: b" ".join(_pick(words, random) for _ in range(24))
+        phrases = phrases or op.startswith("StringSplit")
     # A tf.map_fn or a cond hides the decoder from the walk above.
     if hints.has_op(_IMAGE_DECODERS):
         return _png
-    return lambda random: _pick(words, random)
+    return lambda random: b" ".join(_pick(words, random) for _ in range(24 if phrases else 1))
 
 
 def _pick(words: Sequence[bytes], random: Random) -> bytes:

@@ -11,13 +11,50 @@ _open: Dict[str, Any] = {}
 
 def handle(action: str, key: str, **arguments: Any) -> Dict[str, Any]:
     """Returns nothing, or TensorFlow's error."""
-    actions: Any = {"import": _import, "load": _load, "run": _run, "close": _close}
+    if action == "has_object_loader":
+        return {"answer": _object_loader() is not None}
+    actions: Any = {
+        "import": _import,
+        "load": _load,
+        "load_objects": _load_objects,
+        "run": _run,
+        "close": _close,
+    }
     try:
         actions[action](key, **arguments)
     except Exception as error:
         stage = "run" if action == "run" else "import"
         return {"stage": stage, "error": error_text(error), "error_type": type(error).__name__}
     return {}
+
+
+class _Signature:
+    """One signature of what tf.saved_model.load returns, run like a session."""
+
+    def __init__(self, folder: str, tags: List[str], signature: str) -> None:
+        from tensorflow.python.eager.context import eager_mode  # 1.x is not eager by itself
+
+        self._eagerly = eager_mode
+        with self._eagerly():
+            self._root = _object_loader()(folder, tags=tags)
+        self._function = self._root.signatures[signature]
+
+    def run(self, fetches: List[str], feeds: Dict[str, Any]) -> List[Any]:
+        with self._eagerly():
+            arguments = {name[len("in ") :]: v1.constant(value) for name, value in feeds.items()}
+            outputs = self._function(**arguments)
+            return [outputs[name[len("out ") :]].numpy() for name in fetches]
+
+    def close(self) -> None:
+        del self._root, self._function
+
+
+def _object_loader() -> Any:
+    return getattr(v1.saved_model, "load_v2", None)
+
+
+def _load_objects(key: str, folder: str, tags: List[str], signature: str) -> None:
+    _open[key] = _Signature(folder, tags, signature)
 
 
 def _import(key: str, graph: str, lenient: bool) -> None:

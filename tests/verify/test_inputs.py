@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from graphcheck.errors import InputError, UsageError
+from graphcheck.findings import TensorSpec
+from graphcheck.graph.build import make_node, type_attr
+from graphcheck.runtime.running import run_graph
+from graphcheck.schema import dtypes
+from graphcheck.verify.inputs import STYLE_COUNT, Inputs
+from graphcheck.verify.options import VerifyOptions, parse_input_shapes
+from tests.support.tiny_graphs import constant, graph_of, op, placeholder, scaled
+
+X = TensorSpec("x:0", "float32", (None, 4))
+
+
+def first_guess(graph, spec, **options):
+    inputs = Inputs(graph, [spec], VerifyOptions(**options), {"key": "x:0"})
+    return next(inputs.guesses())["x:0"]
+
+
+def test_the_seed_decides_the_values():
+    one, again, other = (first_guess(scaled(1), X, seed=seed) for seed in (1, 1, 2))
+    assert (one == again).all() and (one != other).all()
+
+
+def test_an_unknown_rank_and_depth_come_from_the_first_layer():
+    graph = graph_of(
+        placeholder(None), constant("w", np.ones((3, 3, 5, 2))), op("y", "Conv2D", "x", "w")
+    )
+    assert first_guess(graph, TensorSpec("x:0", "float32")).shape == (2, 32, 32, 5)
+
+
+def test_indices_stay_within_their_table():
+    graph = graph_of(
+        placeholder(), constant("t", np.ones((3, 2))), make_node("y", "Gather", ["t", "x"])
+    )
+    inputs = Inputs(graph, [TensorSpec("x:0", "int32", (50,))])
+    feeds = next(inputs.guesses())
+    seen = {int(n) for style in range(STYLE_COUNT) for n in inputs.variant(feeds, style)["x:0"]}
+    assert seen == {0, 1, 2}
+
+
+@pytest.mark.parametrize("decoder", ["DecodeJpeg", "DecodePng", "DecodeWav", "StringToNumber"])
+def test_strings_suit_the_op_that_parses_them(real, decoder):
+    graph = graph_of(placeholder((), dtypes.STRING), make_node("y", decoder, ["x"]))
+    value = first_guess(graph, TensorSpec("x:0", "string", ()))
+    assert run_graph(real("1.15.5"), graph, ["y:0"], {"x:0": value}).error is None
+
+
+def test_a_resource_cannot_be_guessed():
+    graph = graph_of(make_node("x", "Placeholder", dtype=type_attr(dtypes.RESOURCE)))
+    assert list(Inputs(graph, [TensorSpec("x:0", "resource")]).guesses()) == []
+
+
+@pytest.mark.parametrize("name", ["x", "x:0", "key", "arr_0"])
+def test_a_feed_is_found_by_any_name_and_converted(tmp_path, name):
+    np.savez(tmp_path / "feed.npz", **{name: np.arange(4).reshape(1, 4)})
+    fed = first_guess(scaled(1), X, feed=tmp_path / "feed.npz")
+    np.testing.assert_array_equal(fed, np.float32([[0, 1, 2, 3]]), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "spec", "error", "message"),
+    [
+        ({"x": np.array([{}], dtype=object)}, X, InputError, "pickled"),
+        ({}, X, InputError, "no arrays"),
+        ({"kye": np.ones((1, 4))}, X, UsageError, "Did you mean 'key'"),
+        ({"x": np.ones((1, 5))}, X, UsageError, r"takes \[\?, 4\]"),
+        ({"x": np.array([0.5])}, TensorSpec("x:0", "uint8"), UsageError, "not uint8"),
+        ({"x": np.array([300])}, TensorSpec("x:0", "uint8"), UsageError, "not uint8"),
+    ],
+)
+def test_bad_feeds(tmp_path, arrays, spec, error, message):
+    np.savez(tmp_path / "feed.npz", **arrays)
+    with pytest.raises(error, match=message):
+        first_guess(scaled(1), spec, feed=tmp_path / "feed.npz")
+
+
+def test_a_feed_that_is_no_archive(tmp_path):
+    np.save(tmp_path / "feed.npy", np.ones(3))
+    with pytest.raises(InputError, match=r"not an \.npz"):
+        first_guess(scaled(1), X, feed=tmp_path / "feed.npy")
+
+
+@pytest.mark.parametrize("text", ["x=7,4", "key=[7, 4]", "7x4"])
+def test_input_shapes(text):
+    assert first_guess(scaled(1), X, input_shapes=parse_input_shapes([text])).shape == (7, 4)
+
+
+def test_bad_options():
+    with pytest.raises(UsageError, match="list of sizes"):
+        parse_input_shapes(["x=-1,4"])
+    with pytest.raises(UsageError, match="--rtol"):
+        VerifyOptions(rtol=float("nan"))
