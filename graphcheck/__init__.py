@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["GraphcheckError", "__version__", "inspect"]
+__all__ = ["GraphcheckError", "__version__", "compare", "explain", "inspect", "reexport"]
 
 if TYPE_CHECKING:
-    from graphcheck.api import inspect
+    from graphcheck.api import compare, explain, inspect, reexport
     from graphcheck.errors import GraphcheckError
 else:
     # Hidden from type checkers, which would otherwise accept any misspelled name.

@@ -7,12 +7,15 @@ of its own, so the caller may have any TensorFlow loaded.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from graphcheck.errors import UsageError
 
 if TYPE_CHECKING:
+    from graphcheck.diagnose.results import Explanation
+    from graphcheck.export.comparison_result import Comparison
+    from graphcheck.export.result import Export
     from graphcheck.findings import Inspection
 
 StrPath = str | os.PathLike[str]
@@ -48,7 +51,9 @@ def inspect(
 
     if device not in ("cpu", "gpu"):
         raise UsageError(f"{device!r} is not a device.", "Choose cpu or gpu.")
-    loaded = load_model(os.fspath(model), tags=_texts(tags), graph=_optional_path(graph))
+    loaded = load_model(
+        os.fspath(model), weights=confirm, tags=_texts(tags), graph=_optional_path(graph)
+    )
     resolved = resolve_targets(
         _texts(targets),
         fall_back_to_catalog=True,
@@ -67,6 +72,130 @@ def inspect(
     return inspect_model(loaded, resolved, options)
 
 
+def reexport(
+    source: StrPath,
+    output: StrPath | None = None,
+    *,
+    targets: Paths = (),
+    outputs: Names = (),
+    inputs: Names = (),
+    values: Mapping[str, Any] | None = None,
+    signature: str | None = None,
+    tags: Names = (),
+    graph: StrPath | None = None,
+    ema: bool = False,
+    inference: bool = False,
+    to: Literal["frozen", "pbtxt", "saved-model"] = "frozen",
+    feed: StrPath | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    seed: int = 0,
+    verify: bool = True,
+    dry_run: bool = False,
+    force: bool = False,
+    allow_host_access: bool = False,
+    model_fn: str | None = None,
+    allow_code: bool = False,
+    op_libraries: Paths = (),
+    imports: Names = (),
+    allow_ops: Names = (),
+) -> Export:
+    """Write a verified graph that runs on every target.
+
+    The arguments are those of `graphcheck reexport`; `values` is its --set. Raises `RefusedError`
+    if the result would be wrong, and then writes nothing.
+    """
+    from graphcheck.export import pipeline
+
+    return pipeline.reexport(
+        os.fspath(source),
+        output=_optional_path(output),
+        targets=_texts(targets),
+        outputs=_texts(outputs),
+        inputs=_texts(inputs),
+        values=values,
+        signature=signature,
+        tags=_texts(tags) or None,
+        graph=_optional_path(graph),
+        ema=ema,
+        inference=inference,
+        to=to,
+        feed=_optional_path(feed),
+        input_shapes={name: tuple(shape) for name, shape in (input_shapes or {}).items()},
+        rtol=rtol,
+        atol=atol,
+        seed=seed,
+        verify=verify,
+        dry_run=dry_run,
+        force=force,
+        allow_host_access=allow_host_access,
+        model_fn=model_fn,
+        allow_code=allow_code,
+        op_libraries=_texts(op_libraries),
+        imports=_texts(imports),
+        allow_ops=_texts(allow_ops),
+    )
+
+
+def compare(
+    a: StrPath,
+    b: StrPath | None = None,
+    *,
+    targets: Paths = (),
+    feed: StrPath | None = None,
+    outputs: Names = (),
+    inputs: Names = (),
+    values: Mapping[str, Any] | None = None,
+    signature: str | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    seed: int = 0,
+    allow_host_access: bool = False,
+    allow_code: bool = False,
+) -> Comparison:
+    """Run two models, or one model in two targets, on the same inputs.
+
+    The arguments are those of `graphcheck compare`. A difference is a result, not an exception.
+    """
+    from graphcheck.export import comparison
+
+    return comparison.compare(
+        os.fspath(a),
+        _optional_path(b),
+        targets=_texts(targets),
+        feed=_optional_path(feed),
+        outputs=_texts(outputs),
+        inputs=_texts(inputs),
+        values=values,
+        signature=signature,
+        input_shapes=input_shapes,
+        rtol=rtol,
+        atol=atol,
+        seed=seed,
+        allow_host_access=allow_host_access,
+        allow_code=allow_code,
+    )
+
+
+def explain(
+    log: StrPath | None = None,
+    *,
+    text: str | bytes | None = None,
+    model: StrPath | None = None,
+    target: str | None = None,
+    encoding: str | None = None,
+) -> Explanation:
+    """Find the cause of a failure in the file `log`, or in a log's `text`.
+
+    The other arguments are those of `graphcheck explain`.
+    """
+    from graphcheck.diagnose import explainer
+
+    return explainer.explain(log, text=text, model=model, target=target, encoding=encoding)
+
+
 def _texts(given: Paths) -> tuple[str, ...]:
     """One text counts as a list of one, and never as its letters."""
     items = (
@@ -78,7 +207,7 @@ def _texts(given: Paths) -> tuple[str, ...]:
         if not isinstance(item, str | os.PathLike):
             # As a number, release 2.10 would be read as 2.1.
             raise UsageError(f"Expected a text or a path, not {item!r}.", "Put it in quotes.")
-    return tuple(map(os.fspath, items))
+    return tuple(os.fspath(item) for item in items)
 
 
 def _optional_path(path: StrPath | None) -> str | None:

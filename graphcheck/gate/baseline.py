@@ -12,7 +12,7 @@ from typing import Any
 from graphcheck.errors import InputError, OutputError
 from graphcheck.files import write_whole
 from graphcheck.findings import SEVERITY_RANK, Finding, Inspection, TensorSpec
-from graphcheck.gate.results import ModelResult, Problem, in_order
+from graphcheck.gate.results import ModelResult, Problem
 from graphcheck.targets.versions import line_of, spans, version_key
 from graphcheck.text import shape_text
 from graphcheck.textfiles import read_text
@@ -69,16 +69,16 @@ def regressions(record: Record, inspection: Inspection) -> list[Problem]:
     lost = [r for r in inspection.releases if line_of(r) in record.runs_on and r not in still]
     accept = "If that is intended, accept it with --write-baseline."
     if lost:
-        message = f"The model no longer runs on TensorFlow {spans(lost, inspection.releases)}"
+        message = f"The model no longer runs on TensorFlow {spans(lost, inspection.releases)}."
         findings.append(Finding("lost-release", "error", "run", message, accept))
     before, now = record.interface, _interface(inspection)
     for name in sorted(before.keys() | now.keys()):
         if name not in now:
-            message = f"The {name} is gone"
+            message = f"The {name} is gone."
         elif name not in before:
-            message = f"The {name} is new"
+            message = f"The {name} is new."
         elif before[name] != now[name]:
-            message = f"The {name} was {before[name]} and is now {now[name]}"
+            message = f"The {name} was {before[name]} and is now {now[name]}."
         else:
             continue
         findings.append(Finding("changed-interface", "error", "load", message, accept))
@@ -88,7 +88,7 @@ def regressions(record: Record, inspection: Inspection) -> list[Problem]:
 def without_known(model: ModelResult, record: Record) -> ModelResult:
     """`model` with the findings that `record` holds marked as suppressed."""
     problems = [part for problem in model.counted for part in _split(problem, record)]
-    return replace(model, problems=in_order(problems + model.suppressed))
+    return replace(model, problems=(*problems, *model.suppressed))
 
 
 def has_improved(model: ModelResult, record: Record) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from graphcheck.gate.config import Config, Ignore
 from graphcheck.gate.patterns import matches
-from graphcheck.gate.results import ModelResult, Problem, in_order
+from graphcheck.gate.results import ModelResult, Problem
 
 
 class Policy:
@@ -28,7 +28,7 @@ class Policy:
             for problem in model.problems
             for part in self._ignored(self._levelled(problem), ignores)
         ]
-        return replace(model, problems=in_order(problems))
+        return replace(model, problems=tuple(problems))
 
     def unused_ignores(self) -> tuple[str, ...]:
         return tuple(str(ignore) for ignore in self._config.ignores if ignore not in self._used)

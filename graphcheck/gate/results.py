@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from graphcheck.errors import GraphcheckError
 from graphcheck.findings import SCHEMA_VERSION, SEVERITY_RANK, Finding, Inspection, Verdict
+from graphcheck.targets.versions import version_key
 
 Status = Literal["passed", "failed", "error"]
 
@@ -37,21 +38,39 @@ class Problem:
 
 
 def problems_of(inspection: Inspection) -> tuple[Problem, ...]:
-    """Each distinct finding once: the gravest first, then the most widespread."""
+    """Each distinct finding once."""
     by_finding: dict[Finding, dict[str, None]] = {}
-    by_identity: dict[int, dict[str, None]] = {}  # hashing a finding reads all its nodes
     for verdict in inspection.targets:
         for finding in verdict.findings:
-            if id(finding) not in by_identity:
-                by_identity[id(finding)] = by_finding.setdefault(finding, {})
-            by_identity[id(finding)][verdict.version] = None
-    return in_order([Problem(finding, tuple(on)) for finding, on in by_finding.items()])
+            by_finding.setdefault(finding, {})[verdict.version] = None
+    return tuple(Problem(finding, tuple(versions)) for finding, versions in by_finding.items())
 
 
-def in_order(problems: list[Problem]) -> tuple[Problem, ...]:
-    return tuple(
-        sorted(problems, key=lambda p: (-SEVERITY_RANK[p.finding.severity], -len(p.versions)))
+def by_cause(problems: Iterable[Problem]) -> list[Problem]:
+    """For people: one problem a cause, although releases meet it at other stages or nodes.
+
+    The gravest come first, and of those the ones that rule out the newest releases.
+    """
+    groups: dict[object, list[Problem]] = {}
+    for problem in problems:
+        cause = replace(problem.finding, stage="run", nodes=(), fixable=False)
+        groups.setdefault((cause, problem.suppressed_by, problem.reason), []).append(problem)
+    return sorted(map(_merged, groups.values()), key=_urgency, reverse=True)
+
+
+def _merged(group: list[Problem]) -> Problem:
+    finding = replace(
+        group[0].finding,
+        nodes=tuple(dict.fromkeys(node for problem in group for node in problem.finding.nodes)),
+        fixable=any(problem.finding.fixable for problem in group),
     )
+    versions = dict.fromkeys(version for problem in group for version in problem.versions)
+    return replace(group[0], finding=finding, versions=tuple(sorted(versions, key=version_key)))
+
+
+def _urgency(problem: Problem) -> tuple[object, ...]:
+    newest = [version_key(version) for version in problem.versions[-1:]]
+    return SEVERITY_RANK[problem.finding.severity], not newest, newest
 
 
 @dataclass(frozen=True)
@@ -69,6 +88,14 @@ class ModelResult:
     @property
     def suppressed(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.suppressed_by is not None]
+
+    @property
+    def causes(self) -> list[Problem]:
+        return by_cause(self.counted)
+
+    @property
+    def suppressed_causes(self) -> list[Problem]:
+        return by_cause(self.suppressed)
 
     def status(self, fail_on: str) -> Status:
         if self.error is not None:

@@ -38,7 +38,7 @@ def run_gate(config: Config, request: Request) -> GateResult:
     settings_files = tuple(filter(None, [config.file, baseline_path, *filter(Path.is_file, pins)]))
     _require_models(choices, config, request)
     is_whole = not (request.models and (config.models or request.changed))
-    if request.changed and not _any_among(request.models, settings_files):
+    if request.changed and request.models and not _any_among(request.models, settings_files):
         choices = touched_by(request.models, choices)
     records = {}
     if baseline_path and not request.write_baseline:

@@ -9,13 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphcheck.errors import UsageError
-from graphcheck.formats import checkpoint_paths, discovery
+from graphcheck.formats import checkpoint_paths, discovery, saved_models
 from graphcheck.gate.config import Config, Settings
 from graphcheck.gate.patterns import matches, relative
 from graphcheck.targets.versions import RELEASE_PATTERN
 from graphcheck.text import listing, near_matches
-
-_GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
 
 
 @dataclass(frozen=True)
@@ -81,11 +79,11 @@ def _run_of(path: Path) -> str:
 
 def _whole(path: Path) -> Path:
     """The SavedModel or checkpoint that a file is a part of, or else the file."""
-    if path.name in _GRAPH_FILES:
+    if path.name in saved_models.GRAPH_FILES:
         return path.parent
     prefix = checkpoint_paths.prefix_of(path)
     if prefix.parts[-2:] == ("variables", "variables"):
-        return prefix.parent.parent if discovery.saved_model_file(prefix.parent.parent) else prefix
+        return prefix.parent.parent if saved_models.graph_file(prefix.parent.parent) else prefix
     return prefix if prefix != path and checkpoint_paths.exists(prefix) else path
 
 
@@ -119,7 +117,8 @@ def _expand(pattern: str, root: Path, place: str) -> list[Choice]:
 
 
 def _in_folder(folder: Path) -> list[Choice]:
-    return [Choice(_shown(path), found_in_folder=True) for path in discovery.find_models(folder)]
+    found = discovery.find_models(folder)
+    return [Choice(_shown(_whole(path)), found_in_folder=True) for path in found]
 
 
 def _shown(path: Path) -> str:
@@ -150,7 +149,7 @@ def _covers(pattern: str, choice: Choice, config: Config) -> bool:
     whole = _whole(Path(choice.path))
     aliases = [Path(choice.path), whole]
     if whole.is_dir():
-        aliases += filter(None, [discovery.saved_model_file(whole)])
+        aliases += filter(None, [saved_models.graph_file(whole)])
     elif not whole.exists():
         aliases += [checkpoint_paths.with_ending(whole, end) for end in (".meta", ".index")]
     return any(matches(pattern, alias, config.root) for alias in dict.fromkeys(aliases))

@@ -6,7 +6,6 @@ from itertools import groupby
 
 from graphcheck.gate.results import GateResult, ModelResult
 from graphcheck.report.inspection import (
-    advice_lines,
     joined,
     note_lines,
     outlook_lines,
@@ -36,7 +35,7 @@ def gate_lines(result: GateResult, *, verbose: bool = False) -> list[Line]:
     notes += [line for remark in result.remarks for line in note_lines(remark)]
     return joined(
         [
-            *(_model_lines(model, verbose) for model in result.models),
+            *(_model_lines(model, result.fail_on, verbose) for model in result.models),
             _matrix_lines(result) if result.models else [],
             notes,
             [[FAILED if result.exit_status else PASSED, " ", Span(tally(result), "bold")]],
@@ -44,14 +43,15 @@ def gate_lines(result: GateResult, *, verbose: bool = False) -> list[Line]:
     )
 
 
-def _model_lines(model: ModelResult, verbose: bool) -> list[Line]:
+def _model_lines(model: ModelResult, fail_on: str, verbose: bool) -> list[Line]:
     lines: list[Line] = []
     if model.error:
         lines += wrapped(model.error.message, 8, lead=["  ", Span("error", "error"), " "])
-        lines += advice_lines(model.error.hint, 8) if model.error.hint else []
+        lines += wrapped(model.error.hint, 8) if model.error.hint else []
     if model.inspection:
-        lines += problem_lines(model.counted, model.inspection, verbose)
-        for problem in model.suppressed if verbose else ():
+        shown = [p for p in model.causes if verbose or p.fails("warning") or p.fails(fail_on)]
+        lines += problem_lines(shown, model.inspection, verbose)
+        for problem in model.suppressed_causes if verbose else ():
             lines += problem_lines([problem], model.inspection, verbose)
             lines += wrapped(suppression_text(problem), 8, "dim")
         if any(problem.finding.severity == "error" for problem in model.counted):

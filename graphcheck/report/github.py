@@ -15,7 +15,7 @@ def render(result: GateResult) -> str:
     for model in result.models:
         if model.error:
             lines.append(_command("error", "could not check", [str(model.error)], model.path))
-        for problem in model.counted:
+        for problem in model.causes:
             assert model.inspection is not None
             text = problem_text(problem, model.inspection)
             # The job's log shows the message alone, so that names the model too.

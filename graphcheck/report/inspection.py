@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphcheck.findings import Inspection, ModelSummary, Signature, TensorSpec
-from graphcheck.gate.results import Problem, problems_of
+from graphcheck.gate.results import Problem, by_cause, problems_of
 from graphcheck.report.terminal import (
     FAILED,
     PASSED,
@@ -32,7 +32,7 @@ def inspection_lines(
         _op_lines(inspection.model) if ops else [],
         [
             *_verdict_lines(inspection),
-            *problem_lines(problems_of(inspection), inspection, verbose),
+            *problem_lines(by_cause(problems_of(inspection)), inspection, verbose),
         ],
         target_note_lines([inspection]),
         outlook_lines(inspection),
@@ -46,11 +46,11 @@ def joined(sections: Sequence[Sequence[Line]]) -> list[Line]:
 
 
 def problem_lines(problems: Sequence[Problem], inspection: Inspection, verbose: bool) -> list[Line]:
-    several_targets = len({verdict.version for verdict in inspection.targets}) > 1
+    target_count = len({verdict.version for verdict in inspection.targets})
     lines: list[Line] = []
     for problem in problems:
         finding = problem.finding
-        lead = [
+        lead: list[Cell] = [
             "  ",
             Span(finding.severity, finding.severity),
             " ",
@@ -58,9 +58,8 @@ def problem_lines(problems: Sequence[Problem], inspection: Inspection, verbose: 
             "  ",
         ]
         nodes = finding.nodes
-        count = f" ({count_of(len(nodes), 'node')})" if nodes else ""
-        lines += wrapped(finding.message + count, _INDENT, lead=lead)
-        if several_targets and problem.versions:
+        lines += wrapped(_with_count(finding.message, len(nodes)), _INDENT, lead=lead)
+        if 0 < len(problem.versions) < target_count:
             lines += wrapped(f"on {releases_text(problem.versions, inspection.releases)}", _INDENT)
         shown = nodes if verbose or len(nodes) <= _NODES_SHOWN else nodes[: _NODES_SHOWN - 1]
         for node in shown:
@@ -68,16 +67,15 @@ def problem_lines(problems: Sequence[Problem], inspection: Inspection, verbose: 
         if len(shown) < len(nodes):
             lines.append([" " * _INDENT, _more(len(nodes) - len(shown))])
         if finding.fix:
-            lines += advice_lines(finding.fix, _INDENT)
+            lines += wrapped(finding.fix, _INDENT)
     return lines
 
 
-def advice_lines(text: str, indent: int) -> list[Line]:
-    """Wrapped, unless it holds a command that someone will paste."""
+def _with_count(message: str, nodes: int) -> str:
+    if not nodes:
+        return message
     return (
-        [[" " * indent, text]]
-        if "`graphcheck " in text or ": graphcheck " in text
-        else wrapped(text, indent)
+        f"{message if '. ' in message else message.removesuffix('.')} ({count_of(nodes, 'node')})"
     )
 
 
@@ -98,7 +96,10 @@ def note_lines(note: str, indent: int = 0) -> list[Line]:
 
 
 def _model_lines(model: ModelSummary, verbose: bool) -> list[Line]:
-    lines = wrapped(model_facts(model), 2, lead=[Span(model.path, "bold"), "  "])
+    *facts, last = model_facts(model)
+    lines = wrapped(
+        [*(f"{fact}," for fact in facts), last], 2, lead=[Span(model.path, "bold"), "  "]
+    )
     if model.tags:
         tag_sets = "; ".join(",".join(tags) or "(none)" for tags in model.tags)
         lines.append(["  ", Span("tags", "dim"), " ", tag_sets])

@@ -50,8 +50,8 @@ def _model_blocks(model: ModelResult) -> list[str]:
     inspection = model.inspection
     if inspection is None:
         return [*blocks, f"**error** {_text(str(model.error))}"]
-    blocks.append(_text(model_facts(inspection.model)))
-    items = [_item(problem, inspection) for problem in model.counted]
+    blocks.append(_text(", ".join(model_facts(inspection.model))))
+    items = [_item(problem, inspection) for problem in model.causes]
     items += [f"- {label}: {releases}" for label, releases in reach(inspection)]
     blocks.append("\n".join(items))
     if inspection.fix and model.counted:
@@ -77,6 +77,7 @@ def _item(problem: Problem, inspection: Inspection) -> str:
 def _text(text: str) -> str:
     """With everything escaped that could start markup, a link, a mention or an emoji."""
     escaped = re.sub(r"[\\`*_\[\]|~#$!]|:(?=\S)|(?<=www)\.", r"\\\g<0>", printable(text))
+    escaped = re.sub(r"^(\d*)([-+=]|[.)](?= |$))", r"\1\\\2", escaped.lstrip())  # a list's marker
     for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@&#8203;")):
         escaped = escaped.replace(character, entity)
     return escaped

@@ -66,11 +66,15 @@ def release_marks(inspection: Inspection) -> dict[str, Mark]:
 def _target_marks(model: ModelResult) -> dict[str, Mark]:
     if model.inspection is None:
         return {}
+    inspection = model.inspection
     marks: dict[str, Mark] = {}
-    for verdict in model.inspection.targets:
-        errors = [finding for finding in verdict.findings if finding.severity == "error"]
-        if errors:
-            marks[verdict.version] = "fixable" if all(e.fixable for e in errors) else "blocked"
-        else:
+    for verdict in inspection.targets:
+        if verdict.compatible:
             marks.setdefault(verdict.version, "runs")
+            continue
+        if verdict.version in inspection.releases:
+            fixable = verdict.version in inspection.runs_after_reexport
+        else:
+            fixable = all(f.fixable for f in verdict.findings if f.severity == "error")
+        marks[verdict.version] = "fixable" if fixable else "blocked"
     return marks

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from graphcheck import __version__
 from graphcheck.findings import Inspection
-from graphcheck.gate.results import BASELINE_RULES, GateResult, Problem
+from graphcheck.gate.results import BASELINE_RULES, GateResult, Problem, by_cause
 from graphcheck.report.locations import file_of
 from graphcheck.report.wording import problem_text, suppression_text
 from graphcheck.rules.registry import RULES
@@ -32,7 +32,7 @@ def render(result: GateResult) -> str:
         if model.error:
             failures.append(_notification("error", str(model.error), uri))
         seen: Counter[str] = Counter()
-        for problem in model.problems:
+        for problem in by_cause(model.problems):
             assert model.inspection is not None
             entry = _result(problem, model.inspection, uri)
             fingerprint = _fingerprint(problem, uri)

@@ -11,6 +11,7 @@ wrapped unless it came through `wrapped`, so that a command can be pasted whole.
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TextIO
@@ -32,6 +33,8 @@ PASSED = Span("✓", "good")
 FAILED = Span("✗", "error")
 WIDEST = 100
 
+# A command, a range of releases, a count in brackets, or else a word.
+_UNBROKEN = r"(?:^|(?<=: ))graphcheck [a-z]+ .*|`[^`]*`\S*|\S+ – \S+|\([\d,]+ \w+\)|\S+"
 _RICH_STYLES = {
     "error": "bold red",
     "warning": "yellow",
@@ -77,14 +80,20 @@ def width() -> int:
     return max(60, min(columns or WIDEST, WIDEST))
 
 
-def wrapped(text: str, indent: int = 0, style: Style = "", lead: Line | None = None) -> list[Line]:
-    """`text` broken between words. `lead` starts the first line, in place of the indent."""
+def wrapped(
+    text: str | Sequence[str], indent: int = 0, style: Style = "", lead: Line | None = None
+) -> list[Line]:
+    """`text` broken between words, or between its items, but never within a command.
+
+    `lead` starts the first line, in place of the indent.
+    """
     start = [Span(" " * indent)] if lead is None else _spans(lead)
     used = sum(len(span.text) for span in start)
     columns = width()
     lines: list[Line] = []
     words: list[str] = []
-    for word in printable(text).split(" "):
+    pieces = re.findall(_UNBROKEN, printable(text)) if isinstance(text, str) else text
+    for word in pieces:
         if words and used + len(word) > columns:
             lines.append([*start, Span(" ".join(words), style)])
             start, used, words = [Span(" " * indent)], indent, []

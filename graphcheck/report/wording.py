@@ -20,7 +20,7 @@ def releases_text(versions: Iterable[str], catalog: Sequence[str]) -> str:
     return ", ".join(ranges + others) or "none"
 
 
-def model_facts(model: ModelSummary) -> str:
+def model_facts(model: ModelSummary) -> list[str]:
     counts = {
         "node": model.node_count,
         "function": model.function_count,
@@ -32,7 +32,7 @@ def model_facts(model: ModelSummary) -> str:
         facts.append(size_text(model.size_bytes))
     if model.written_by:
         facts.append(f"written by TensorFlow {model.written_by}")
-    return ", ".join(facts)
+    return facts
 
 
 def reach(inspection: Inspection) -> list[tuple[str, str]]:
@@ -74,8 +74,9 @@ def tally(result: GateResult) -> str:
     text = count_of(len(result.models), "model")
     if result.models:
         text += ": " + ", ".join(f"{n:,} {outcome}" for outcome, n in outcomes.items() if n)
+    suppressed = [problem for model in result.models for problem in model.suppressed_causes]
     for kind, words in (("ignore", "ignored"), ("baseline", "in the baseline")):
-        count = sum(p.suppressed_by == kind for model in result.models for p in model.problems)
+        count = sum(problem.suppressed_by == kind for problem in suppressed)
         if count:
             text += f"; {count_of(count, 'finding')} {words}"
     return text
