@@ -48,7 +48,7 @@ def command(
     Exit status: 0 a diagnosis; 1 not recognised; 2 could not finish.
     """
     # Late: `graphcheck --help` imports every command.
-    from graphcheck.diagnose.explainer import explain
+    from graphcheck.api import explain
     from graphcheck.report.explain import explanation_lines
 
     if log == "-" and sys.stdin.isatty():

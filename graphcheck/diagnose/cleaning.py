@@ -23,13 +23,19 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[nrt\\\"'/])")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 _SURELY_ESCAPED = re.compile(r"""\\(?:[n"'/]|u00|t ?\[\[)""")
 # In an escaped string, these backslashes would be doubled.
-_WINDOWS_PATH = re.compile(r'(?<![\w\\])[A-Za-z]:\\(?!\\|n[ \\])|File "[^"\\\n]{0,200}\\[^\\/u"]')
+_WINDOWS_PATH = re.compile(
+    r"(?<![\w\\])(?:[A-Z]:\\(?!\\|n[ \\])|[a-z]:\\(?![\\n]))"
+    r'|File "[^"\\\n]{0,200}\\[^\\/u"]'
+)
 _MARKDOWN_ESCAPE = re.compile(
     r"(?<![\\:])\\([\[\]<>*])|(?<=[A-Za-z0-9])\\(_)(?![\w.]{0,60}(?:\\[A-Za-z]|\.py))"
 )
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d{1,5}|#x[0-9a-fA-F]{1,4});")
 _TAG = re.compile(r"</?(?:span|b|i|em|strong|code|pre|font)(?: [^<>\n]{0,200})?>")
-_QUOTE_MARKS = re.compile(r"^(?:> ?)+", re.MULTILINE)
+_PREFIX = re.compile(  # of a quoting mail, Docker Compose, and CI or Kubernetes
+    r"\n(?:(?:> ?)+|[\w.-]{1,60} {1,30}\| |\d{4}-\d\d-\d\dT[\d:.]{8,20}Z (?:std(?:err|out) [FP] )?)"
+)
+_DOCKER_JSON = re.compile(r'^\{"log": ?"(.*?)(?:\\r)?(?:\\n)?", ?"stream":.*', re.MULTILINE)
 _STARTS_A_LINE = re.compile(
     r'\s*(?:File "|Traceback |\[\[|Caused by|During handling|\d{4}-\d\d-\d\d[ T]|[IWEF]\d{4} )'
     r"|[\w.]+(?:Error|Exception)\b"
@@ -45,8 +51,9 @@ def cleaned(text: str) -> str:
     for odd, plain in _LOOK_ALIKES.items():
         if odd in text:
             text = text.replace(odd, plain)
-    if "\n>" in text or text.startswith(">"):
-        text = _QUOTE_MARKS.sub("", text)
+    text = _PREFIX.sub("\n", f"\n{text}")[1:]
+    if '"stream"' in text:
+        text = _DOCKER_JSON.sub(lambda record: _ESCAPE.sub(_character, record[1]), text)
     text = _unwrapped(text)
     for _ in range(3):  # a repr inside JSON inside JSON
         if not _SURELY_ESCAPED.search(text):

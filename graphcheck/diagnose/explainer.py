@@ -189,7 +189,7 @@ def _forecast(
             map(is_diagnosed, verdict.findings)
         ):
             notes.append(
-                f"{path} does not have this fault on {verdict.version}. Is it the model that failed?"
+                f"{path} does not have this fault on {verdict.version}. Is it the right model?"
             )
     stages = ("load", "import", "run")
     rest = [f for f in verdict.findings if f.severity == "error" and not is_diagnosed(f)]

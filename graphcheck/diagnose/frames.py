@@ -10,19 +10,22 @@ from graphcheck.diagnose.results import Location
 
 # Innermost frame last.
 _PYTHON = re.compile(
-    r'File "{0,2}(?P<file>[^"]{1,300}?)"{0,2},\s?line\s?(?P<line>\d{1,9})(?:,\s?in ?(?P<function>[\w<>.]{0,100}))?'
+    r'File "{0,2}(?P<file>[^"]{1,300}?)"{0,2},\s?line\s?(?P<line>\d{1,9})'
+    r"(?:,\s?in ?(?P<function>[\w<>.]{0,100}))?"
     r"|File (?P<file2>[^\s\"]{1,300}):(?P<line2>\d{1,9})\b"
     r"|(?P<file3>Cell In ?\[\d{1,9}\]), line (?P<line3>\d{1,9})"
-    r"|(?<![^\n])(?P<file4><ipython-input-[\w-]{1,40}>|[^\s\"]{1,300}\.py) in [^\n]{1,400}\n"
+    r"|(?<![^\n])(?P<file4><ipython-input-[\w-]{1,40}>|[^\s\"]{1,300}\.pyc?) in [^\n]{1,400}\n"
     r"(?:\d[^\n]{0,400}\n){0,9}-{0,4}> ?(?P<line4>\d{1,9})"
 )
 # Innermost frame first.
 _OTHER = re.compile(
-    r"\bat (?P<function>[\w.$<>/]{1,300})\((?P<file>\w{1,100}\.(?:java|kt|scala)):(?P<line>\d{1,9})\)"
+    r"\bat (?P<function>[\w.$<>/]{1,300})"
+    r"\((?P<file>\w{1,100}\.(?:java|kt|scala)):(?P<line>\d{1,9})\)"
     r"|\bat (?P<function2>[\w.<>`+]{1,300}) ?\([^()\n]{0,400}\) (?:\[0x\w{1,9}\] )?in "
     r"(?P<file2>[^\n]{1,300}?\.(?:cs|fs|vb)):(?:line )?(?P<line2>\d{1,9})"
-    r"|\bat (?:(?P<function3>[\w.<> ]{1,100}) \()?(?P<file3>[^\s()]{1,300}\.[cm]?[jt]s):(?P<line3>\d{1,9}):\d"
-    r"|(?<!\S)(?P<file4>\S{1,300}\.go):(?P<line4>\d{1,9})\b"
+    r"|\bat (?:(?P<function3>[\w.<> ]{1,100}) \()?"
+    r"(?P<file3>[^\s()]{1,300}\.[cm]?[jt]s):(?P<line3>\d{1,9}):\d"
+    r"|(?<!\S)(?P<file4>\S{1,300}\.(?:go|cs)):(?P<line4>\d{1,9})\b"
 )
 _LIBRARY_FILE = re.compile(
     r"(?:site|dist)-packages|node_modules|/pkg/mod/|/go/src/runtime/|^(?:node:|internal/)"
@@ -34,19 +37,22 @@ _LIBRARY_FILE = re.compile(
 )
 _LIBRARY_FUNCTION = re.compile(
     r"(?:org\.tensorflow\.(?!demo|examples)|java[x.]|jdk\.|sun\.|android\.|com\.android\.|scala\."
-    r"|org\.bytedeco|ai\.djl|Tensor[Ff]low\.|System\.|Microsoft\.)"
+    r"|org\.bytedeco|ai\.djl|Tensor[Ff]low\.|System\.|Microsoft\.|raise_from$)"
 )
 _NOT_CODE = re.compile(r"File |Node:|\[\[|\S*(?:Error|Exception)\b|Traceback|Caused by|During h|$")
 _STACK_ENDS = re.compile(r"Traceback|\bNode: |\[\[|\w(?:Error|Exception)(?::| \(see)|originally c")
 _LONGEST_GAP = 1500  # between the frames of one stack, where notebooks print source lines
 
 
+def last_python_frame(text: str) -> int | None:
+    """Where the last frame ends, if `text` ends with a traceback."""
+    ends = [frame.end() for frame in _PYTHON.finditer(text, max(0, len(text) - 2 * _LONGEST_GAP))]
+    return ends[-1] if ends and len(text) - ends[-1] <= _LONGEST_GAP else None
+
+
 def last_python_stack(text: str) -> Location | None:
     """The innermost frame of the user's in the traceback that `text` ends with."""
-    frames = list(_PYTHON.finditer(text))
-    if not frames or len(text) - frames[-1].end() > _LONGEST_GAP:
-        return None
-    return next(_own(frames[::-1], text), None)
+    return next(_own(list(_PYTHON.finditer(text))[::-1], text), None)
 
 
 def first_python_stack(text: str) -> Location | None:

@@ -46,7 +46,8 @@ _READ_AT_EACH_END = 16
 _CLUES_OF_A_TEMPLATE = 64
 _EDGE = CONTEXT // 2
 _LAST_ERROR = re.compile(
-    r"(?<!\S)(?:[\w$]{1,40}\.){0,8}(?:[A-Z]\w{0,60})?(?:Error|Exception)(?: \(see above for traceback\))?: [^\n]{1,300}"
+    r"(?<!\S)(?:[\w$]{1,40}\.){0,8}(?:[A-Z]\w{0,60})?(?:Error|Exception)"
+    r"(?: \(see above for traceback\))?: [^\n]{1,300}"
 )
 
 

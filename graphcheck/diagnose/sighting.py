@@ -12,16 +12,22 @@ from graphcheck.targets import catalog
 
 CONTEXT = 30_000  # characters; a deep traceback fits
 _MESSAGE = 6_000
+_WRAPPED = range(25, 161)  # the lengths of a line that may have been broken
 
 _RECORD = r"\d\d:\d\d:\d\d[.,]\d+:? +[IWEF] |\b[IWEF]\d{4} \d\d:\d\d|\b[IWEF] tensorflow/"
 _NEXT_PART = rf"{_RECORD}|During handling of|The above exception|Caused by op|Original stack trace"
 NEXT_REPORT = re.compile(rf"{_NEXT_PART}|errors(?:_impl)?\.\w+Error:|\(see above for")
 _NEXT_MESSAGE = re.compile(
-    rf"{_NEXT_PART}|Traceback \(most|\s[\w.]{{0,80}}(?:Error|Exception)(?::| \(see)"
+    rf"{_NEXT_PART}|Traceback \(most"
+    r"|\s[\w.]{0,80}(?:Error|Exception)(?::| \(see)"
 )
-_HARMLESS = re.compile(r"does not indicate an error|you can ignore this|this is not a failure")
+_EARLIER_REPORT = re.compile(rf"{_RECORD}|\n[\w.]{{0,80}}Error: (?!Graph|in user|Exception|\d)")
+_HARMLESS = re.compile(r"doesnotindicateanerror|youcanignorethis|thisisnotafailure")
+_STARTS_A_REPORT = re.compile(
+    rf"{_RECORD}|(?:Error|Exception)(?::| \(see)|panic:|^(?:INFO|WARNING)"
+)
 _OPTIMIZER = re.compile(
-    r"meta_optimizer|grappler|(?:optimizer(?:\{[^}]{0,200}\})?|layout|remapper|folding|pruner) failed"
+    r"meta_optimizer|(?:optimizer(?:\{[^}]{0,200}\})?|layout|remapper|folding|pruner) failed"
 )
 _RAISED = re.compile(r"Error\b|Exception\b|panic:|\bF (?:\S{0,200}\.cc|tensorflow)|\bF\d{4} ")
 _LOGGED = re.compile(r"\b[IW] \S{0,200}\.cc:\d|\b[IW]\d{4} \d|WARNING|INFO\b|Warning:")
@@ -62,23 +68,30 @@ class Sighting:
     @cached_property
     def head(self) -> str:
         """The start of the line, which tells who reports the error and how gravely."""
-        line = self.text[max(0, self.start - 400) : self.start].rpartition("\n")[2]
-        records = list(re.finditer(_RECORD, line))
-        return line[records[-1].start() :] if records else line
+        lines = self.text[max(0, self.start - 400) : self.start].split("\n")
+        head = lines[-1]
+        for line in reversed(lines[-4:-1]):  # a wrap may have parted the line from its start
+            wrapped = line.endswith("Error:") or (len(line) in _WRAPPED and not line.endswith("."))
+            if not wrapped or _STARTS_A_REPORT.search(head):
+                break
+            head = f"{line} {head}"
+        if records := list(re.finditer(_RECORD, head)):
+            return head[records[-1].start() :]
+        return head if _STARTS_A_REPORT.search(head) else lines[-1]
 
     @property
     def harmless(self) -> bool:
         """TensorFlow says so itself, or this is a line of source code in a traceback."""
-        near = self.text[max(0, self.start - 130) : self.start].replace("\n", " ")
-        said_harmless = _HARMLESS.search(near) and not _RAISED.search(self.head)
-        return bool(
-            said_harmless or re.match(r"(?:-*> ?)?\d* ?(?:raise|assert) .{0,60}$", self.head)
-        )
+        near = "".join(self.text[max(0, self.start - 130) : self.start].split())
+        if _HARMLESS.search(near) and not _RAISED.search(self.head):
+            return True
+        line = self.text[max(0, self.start - 100) : self.start].rpartition("\n")[2]
+        return bool(re.match(r"(?:-*> ?)?\d* ?(?:raise|assert) ", line))
 
     @property
     def from_optimizer(self) -> bool:
         """When graph optimisation fails, TensorFlow logs that and runs the graph as it is."""
-        return bool(_OPTIMIZER.search(self.head)) and "Check failed" not in self.line
+        return bool(_OPTIMIZER.search(self.head)) and not _RAISED.search(self.head)
 
     @property
     def only_logged(self) -> bool:
@@ -110,17 +123,14 @@ class Sighting:
         """The Python traceback that ends in this error, if there is one."""
         text = self.text[max(0, self.start - CONTEXT) : self.start]
         text = text[max(0, text.rfind("Traceback (most")) :]
-        last_frame = max(text.rfind("File "), text.rfind("-> "), text.rfind("Cell In"))
-        between = text[last_frame : len(text) - len(self.head)]
-        if last_frame < 0 or re.search(
-            _RECORD + r"|\n[\w.]{0,80}Error: (?!Graph|in user|Exc|\d)", between
-        ):
+        last_frame = frames.last_python_frame(text)
+        if last_frame is None or _EARLIER_REPORT.search(text[last_frame : -len(self.head) or None]):
             return ""
         return text
 
     def near(self, pattern: str) -> bool:
         """Whether `pattern` is in the message or in the traceback that leads to it."""
-        before = self.traceback or self.head or self.text[max(0, self.start - 200) : self.start]
+        before = self.traceback or self.text[max(0, self.start - len(self.head) - 100) : self.start]
         text = before + self.message
         return bool(re.search(pattern, text.replace("\\", "/").replace("\n", ""), re.IGNORECASE))
 

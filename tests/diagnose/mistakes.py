@@ -13,6 +13,9 @@ import numpy as np
 import tensorflow as tf
 
 v1 = getattr(getattr(tf, "compat", None), "v1", tf)
+EAGER_RELEASE = not tf.__version__.startswith("1.")
+# A resource variable takes whatever shape is restored into it.
+REFERENCE_VARIABLE = {"use_resource": False} if EAGER_RELEASE else {}
 MISTAKES = []
 
 
@@ -36,7 +39,7 @@ def checkpoint(name="w", shape=(2, 3), dtype=tf.float32):
 
 
 def restore(path):
-    v1.Variable(tf.zeros((2, 3)), name="w")
+    v1.Variable(tf.zeros((2, 3)), name="w", **REFERENCE_VARIABLE)
     with v1.Session() as session:
         v1.train.Saver().restore(session, path)
 
@@ -135,7 +138,7 @@ def restore_damaged_shard():
 
 @mistake("wrong-file")
 def parse_html():
-    v1.GraphDef().ParseFromString(b"<!DOCTYPE html><html>Not found</html>")
+    v1.GraphDef().ParseFromString(b"\n\n\n<!DOCTYPE html><html>Not found</html>")
 
 
 @mistake("wrong-file")
@@ -276,6 +279,18 @@ def add_while_building():
     tf.add(tf.ones((2, 3)), tf.ones((2, 4)))
 
 
+@mistake("stale-shapes")
+def import_wrong_recorded_shape():
+    graph_def = tf.ones(2).graph.as_graph_def(add_shapes=True)
+    graph_def.node[-1].attr["_output_shapes"].list.shape[0].dim[0].size = 3
+    tf.import_graph_def(graph_def)
+
+
+@mistake("shape-mismatch")
+def declare_other_shape():
+    tf.ones(2).set_shape([3])
+
+
 @mistake("callback-error")
 def callback_raises():
     run(v1.py_func(lambda x: np.zeros(x), [tf.constant(2.5)], tf.float64))
@@ -378,13 +393,12 @@ def log_of(function):
 
 
 def main(destination):
-    eager_release = not tf.__version__.startswith("1.")
     results = {}
     for cause, eager, function in MISTAKES:
         if not eager:
             with tf.Graph().as_default():
                 results[function.__name__] = {"cause": cause, "log": log_of(function)}
-        elif eager_release:
+        elif EAGER_RELEASE:
             results[function.__name__] = {"cause": cause, "log": log_of(function)}
     with open(destination, "w") as file:
         json.dump(results, file)

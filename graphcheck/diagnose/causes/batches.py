@@ -12,7 +12,7 @@ from graphcheck.diagnose.wording import Advice, wording
     "HandleElementToSlice Cannot copy slice",
     "Can't convert non-rectangular Python sequence",
     "Argument must be a dense tensor ... but wanted",
-    "Failed to convert a NumPy array to a Tensor Unsupported object type <numpy ndarray|list|tuple>",
+    "NumPy array to a Tensor Unsupported object type <numpy ndarray|list|tuple>",
     "Attempted to pad to a smaller size than the input element",
     "All elements in a batch must have the same rank",
     "Shape mismatch in tuple component",

@@ -100,7 +100,7 @@ def raised_in_callback(seen: Sighting) -> Advice | None:
     status = re.match(r"\w+Error(?: \(see above for traceback\))?: ", seen.line)
     if not (status or _CALLBACK_SIGN.search(packed) or "op_kernel.cc" in seen.head):
         return None
-    if _TOKEN_LOST.search(exception + report[:80]) or not seen.in_tensorflow:
+    if _TOKEN_LOST.search(exception + packed[:80]) or not seen.in_tensorflow:
         return None
     if "tensorflow." in exception and not _CALLBACK_SIGN.search(packed):
         return None

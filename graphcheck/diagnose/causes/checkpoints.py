@@ -10,6 +10,9 @@ from graphcheck.diagnose.wording import Advice, always, named, wording
 
 _INSPECT = ("inspect", "CHECKPOINT")
 _MEMBER = re.compile(r"(.+)\.(?:index|meta|data(?:-\d+-of-\d+)?)")
+_MISSING_MEMBER = re.compile(
+    r"(?<![^\s'\"])[^\s'\"]{0,300}(?:\.data-\d{5}-of-\d{5}|(?:ckpt|model)[\w-]{0,20}\.(?:meta|index)\b)"
+)
 _OPTIMIZER_SLOT = re.compile(r"/(?:Adam|Momentum|RMSProp|Adagrad)\w*$|beta\d_power|^optimizer/")
 
 
@@ -37,6 +40,18 @@ def wrong_path(seen: Sighting) -> Advice | None:
     if seen.only_logged and "trained model" in seen.line:
         return None
     return _path_advice(seen["path"])
+
+
+@wording(
+    "Unable to get element from the feed",
+    "Unable to get element as bytes",
+    "expected bytes NoneType found",
+    "FindFirstFile failed for",
+)
+def unusable_path(seen: Sighting) -> Advice | None:
+    """What old releases say when the path to restore is None, or its folder does not exist."""
+    before = seen.text[max(0, seen.start - 3000) : seen.end + 3000]
+    return _path_advice("") if re.search(r"saver\.pyc?\W.{0,20}in restore", before) else None
 
 
 def _path_advice(path: str) -> Advice:
@@ -68,15 +83,16 @@ def _path_advice(path: str) -> Advice:
     "No such file or directory", "NotFoundError", "The system cannot find the", "does not exist"
 )
 def absent_member(seen: Sighting) -> Advice | None:
-    line = seen.head + seen.line
-    if not re.search(r"Error|Not found|NOT_FOUND", line) or re.search(
-        "not found in|SavedModel file", line
-    ):
+    if seen.only_logged and not re.search("Not found|NOT_FOUND", seen.head):
         return None
-    member = re.search(
-        r"[^\s'\"]{0,300}(?:\.data-\d{5}-of-\d{5}|ckpt[\w-]{0,20}\.(?:meta|index))", line
-    )
-    if member or (seen.near("in read_meta_graph_file") and "does not exist" in line):
+    if re.search("not found in|SavedModel file|no variables|TensorSlice", seen.head + seen.line):
+        return None
+    around = seen.head + seen.message[:300].partition("[[")[0]
+    if seen.traceback and not seen.in_tensorflow:
+        return None
+    missing = re.search("suchfile|cannotfind|exist|Node", seen.packed[:400], re.IGNORECASE)
+    member = missing and _MISSING_MEMBER.search(around)
+    if member or (seen.near("in ?read_meta_graph_file") and "exist" in seen.line):
         return Advice(
             "checkpoint-path",
             f"A file of the checkpoint is missing{f': {member[0]}' if member else ''}.",

@@ -41,7 +41,7 @@ def unparsed_protobuf(seen: Sighting) -> Advice | None:
     line = seen.head + seen.line
     if re.search(r"JSONDecode|msgspec|jwt|urllib3", line):
         return None
-    if kind := re.search(r"type ['\"]([\w.]+)['\"]", line):
+    if kind := re.search(r"type['\"]([\w.]+)['\"]", seen.packed[:200]):
         is_model = re.fullmatch(
             r"tensorflow\.(?!Example|Seq|Event|Feat|Config|serving)[\w.]+", kind[1]
         )
@@ -197,9 +197,21 @@ def absent_output(seen: Sighting) -> Advice | None:
     return None
 
 
-@wording("Operation {node} not found")
+@wording("Operation {node} not found", "panic op {node} not found")
 def absent_in_binding(seen: Sighting) -> Advice | None:
-    return absent_node(seen) if seen.in_tensorflow else None
+    before = seen.text[max(0, seen.start - 500) : seen.start]
+    return absent_node(seen) if seen.in_tensorflow or "tensorflow" in before else None
+
+
+@wording("pb No such file or directory", "failed to Create/Open ... pb The system cannot find")
+def absent_graph(seen: Sighting) -> Advice | None:
+    if not seen.near("(?<!File)Not[ _]?Found") or not seen.in_tensorflow:
+        return None
+    return Advice(
+        "wrong-file",
+        "There is no graph file at the path that the program opens.",
+        "Check the path: a relative one starts from the folder where the program is run.",
+    )
 
 
 always(

@@ -100,7 +100,11 @@ def unfed_placeholder(seen: Sighting) -> Advice:
 
 @wording("Table not initialized")
 def uninitialised_table(seen: Sighting) -> Advice | None:
-    return _TABLE if seen.in_tensorflow or not seen.traceback else None
+    return (
+        _TABLE
+        if seen.in_tensorflow or re.match(r"Tablenotinitialized(?!\w)", seen.packed)
+        else None
+    )
 
 
 always(

@@ -6,8 +6,9 @@ import re
 
 from graphcheck.diagnose.causes import batches, checkpoints, execution, wiring
 from graphcheck.diagnose.sighting import Sighting
-from graphcheck.diagnose.wording import INSPECT, Advice, named, wording
+from graphcheck.diagnose.wording import INSPECT, REEXPORT, Advice, named, wording
 
+_RESTORING = r"\bin ?(?:load_weights|restore|\w+_from_checkpoint|shape_safe_assign)"
 _NOT_A_VERSION = "It is no version problem between the graph and the runtime."
 
 
@@ -105,6 +106,16 @@ def mismatch(seen: Sighting) -> Advice | None:
     "Shape {shape} <must have rank|is not fully defined>",
 )
 def mismatch_in_common_words(seen: Sighting) -> Advice | None:
+    if not seen.traceback and not seen.node and "arenotcompatible" in seen.packed[:200]:
+        return Advice(
+            "stale-shapes",
+            "A declared shape contradicts the one that TensorFlow infers. Without its traceback, "
+            "the error does not show whether an imported graph declares it (_output_shapes) or "
+            "your own code does (set_shape).",
+            "In the first case re-export the graph, which removes the recorded shapes.",
+            REEXPORT,
+            vague=True,
+        )
     return mismatch(seen) if seen.in_tensorflow or not seen.traceback else None
 
 
@@ -119,9 +130,7 @@ def _other_cause(seen: Sighting) -> Advice | None:
         return wiring.bad_const(seen)
     if "importer.py" in last_frames and "set_shape" in last_frames:
         return wiring.stale_shapes(seen)
-    if seen.near(
-        r"in (?:load_weights\w*|restore\w*|assign_from_checkpoint\w*|init_from_checkpoint|shape_safe_assign\w*)\b"
-    ) and not seen.near("import_(?:meta_)?graph"):
+    if seen.near(_RESTORING) and not seen.near("import_(?:meta_)?graph"):
         return checkpoints.other_shape(seen)
     if seen.op in ("Softmax", "LogSoftmax") and seen["n"] == "2":
         return execution.kernel_limit(seen)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import re
+
+from graphcheck import limits
 from graphcheck.diagnose import releases
 from graphcheck.diagnose.causes.registry import runtime_of
 from graphcheck.diagnose.sighting import Sighting
@@ -176,15 +180,16 @@ always(
     "after control input in NodeDef",
     "must not have in NodeDef",
 )
+_NO_FUNCTION = Advice(
+    "bad-wiring",
+    "The graph calls a function that its library lacks. Tools that copy only a graph's nodes lose "
+    "the library.",
+    "Export it again from its source.",
+    ("reexport", SOURCE),
+)
+always(_NO_FUNCTION, "Failed to find function ... in function library")
 in_tensorflow(
-    Advice(
-        "bad-wiring",
-        "The graph calls a function that its library lacks. Tools that copy only a graph's nodes "
-        "lose the library.",
-        "Export it again from its source.",
-        ("reexport", SOURCE),
-    ),
-    "Failed to find function ... in function library",
+    _NO_FUNCTION,
     "Failed to find definition for function",
     "Function {name} is not defined",
     "Return {name} missing",
@@ -199,6 +204,23 @@ in_tensorflow(
     "Check failed ... FromProto",
 )
 def bad_const(seen: Sighting) -> Advice:
+    sizes = re.findall(r"dim\{size:(\d{1,19})\}", seen.packed.partition("[[")[0])
+    if math.prod(map(int, sizes)) > limits.TENSOR_BYTES:
+        return Advice(
+            "too-large",
+            f"A constant declares the shape [{', '.join(sizes)}], which is too large to allocate.",
+            "If that size is meant, make it a variable or an input. Otherwise the file is damaged.",
+            INSPECT,
+            op="Const",
+        )
+    if "Could not decode variant" in seen.text[max(0, seen.start - 1000) : seen.start]:
+        return Advice(
+            "bad-const",
+            "A constant holds a variant, such as a tensor list, that this build cannot decode.",
+            "Use another build of the TensorFlow library, or export the model for this one.",
+            REEXPORT,
+            op="Const",
+        )
     return Advice(
         "bad-const",
         "A constant's bytes, shape and dtype do not agree.",

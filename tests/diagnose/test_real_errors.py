@@ -1,0 +1,49 @@
+"""What real TensorFlow raises must lead back to what was wrong."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from graphcheck.diagnose.explainer import explain
+from graphcheck.runtime.client import CrashError
+from graphcheck.runtime.running import run_graph
+from graphcheck.targets.versions import line_of
+from tests.conftest import interpreter_or_skip
+from tests.support.witnesses import RELEASES, WITNESSES
+
+FAILING = [
+    pytest.param(witness, release, id=f"{witness.rule}-{number}-{release}")
+    for release in RELEASES
+    for number, witness in enumerate(WITNESSES)
+    if witness.fails and release in witness.releases
+]
+
+
+@pytest.mark.parametrize(("witness", "release"), FAILING)
+def test_a_witness_leads_back_to_its_rule(real, witness, release):
+    worker = real(release)
+    try:
+        outcome = run_graph(worker, witness.graph, ["out:0"], witness.feeds)
+        log = f"{outcome.error_type}: {outcome.error}"
+    except CrashError as crash:
+        log = crash.message
+    found = explain(text=log).diagnoses
+    assert [diagnosis.cause for diagnosis in found] == [witness.rule], log
+    if found[0].runtime:
+        assert line_of(worker.version) in map(line_of, found[0].runtime), log
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_everyday_mistakes_get_their_cause_and_line(release, tmp_path):
+    script = Path(__file__).with_name("mistakes.py")
+    python = interpreter_or_skip(release).python
+    subprocess.run([python, script, "logs.json"], cwd=tmp_path, check=True, capture_output=True)
+    mistakes = json.loads((tmp_path / "logs.json").read_text())
+    assert len(mistakes) > 40
+    for name, mistake in mistakes.items():
+        assert mistake["log"], f"{name} raised nothing"
+        found = explain(text=mistake["log"]).diagnoses
+        expected = [(mistake["cause"], "mistakes.py")] if mistake["cause"] else []
+        assert [(d.cause, Path(d.location.file).name) for d in found] == expected, mistake["log"]
