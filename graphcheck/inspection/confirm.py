@@ -20,6 +20,7 @@ from graphcheck.targets.live import interpreter_for
 from graphcheck.targets.target import Target
 from graphcheck.targets.versions import line_of
 from graphcheck.verify.inputs import Inputs
+from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.reference import saved_model_program
 from graphcheck.verify.safety import require_no_host_access
 from graphcheck.verify.session import Program, error_line, open_session
@@ -45,13 +46,14 @@ def confirmed(
     if subject.device == "gpu":
         return _noted(verdict, "Not run: --confirm uses the CPU only.")
     specs = inputs_of(subject, signatures)
+    has_weights = not (model.checkpoint and model.checkpoint.damage)
+    program = _program(subject) if has_weights else Program(subject.graph)
     try:
-        require_no_host_access(model, subject.outputs, options.allow_host_access)
+        allowed = VerifyOptions(allow_host_access=options.allow_host_access)
+        require_no_host_access(model, program, subject.outputs, allowed)
     except UsageError as refusal:
         return _noted(verdict, f"Not run. {refusal}")
     progress.step(f"Running it in TensorFlow {line_of(target.version)}")
-    has_weights = not (model.checkpoint and model.checkpoint.damage)
-    program = _program(subject) if has_weights else Program(subject.graph)
     with open_worker(interpreter) as worker, open_session(worker, program) as session:
         ran_on = f"TensorFlow {session.version}"
         if session.failure is None and not has_weights:

@@ -197,8 +197,8 @@ def _type_fault(
     if wants_variable and not dtypes.is_ref(given) and given != dtypes.RESOURCE:
         source = f"a {producer.op}" if producer else "an argument"
         return "frozen", (
-            f"{use.op} needs a variable ({dtypes.name(expected)}) as input {position}, and is given "
-            f"the {dtypes.name(given)} value of {source}."
+            f"{use.op} needs a variable ({dtypes.name(expected)}) as input {position}, and is "
+            f"given the {dtypes.name(given)} value of {source}."
         )
     return "wiring", (
         f"{use.op} needs {dtypes.name(expected)} as input {position}, and is given "

@@ -16,13 +16,13 @@ _CLEAR = f"Clear the devices, as {REEXPORT} does"
 
 def check(subject: Subject, target: Target) -> Iterator[Problem]:
     pins = subject.remembered(_pins, lambda: _pins(subject))
-    for (pin, is_placed), nodes in pins.items():
+    for (pin, holds), nodes in pins.items():
         kind = _kind(pin)
         if kind == "GPU" and subject.device == "gpu":
-            if is_placed and target.has_gpu_kernels:
+            if holds and target.has_gpu_kernels:
                 yield from _without_gpu_kernel(nodes, target)
         elif kind != "CPU":
-            yield _unavailable(pin, kind, nodes, is_placed)
+            yield _unavailable(pin, kind, nodes, holds)
 
 
 def _pins(subject: Subject) -> dict[tuple[str, bool], list[Node]]:
@@ -30,7 +30,9 @@ def _pins(subject: Subject) -> dict[tuple[str, bool], list[Node]]:
     for scope in subject.view.scopes.values():
         for node in scope.nodes:
             if (pin := node.proto.device) and (node.place in _PLACED or node.place.runs):
-                pins.setdefault((pin, node.place in _PLACED), []).append(node)
+                # Python's importer gives a colocated node the device of its partner.
+                holds = node.place in _PLACED and "_class" not in node.proto.attr
+                pins.setdefault((pin, holds), []).append(node)
     return pins
 
 
@@ -54,7 +56,7 @@ def _kind(pin: str) -> str:
     return kind
 
 
-def _unavailable(pin: str, kind: str, nodes: list[Node], is_placed: bool) -> Problem:
+def _unavailable(pin: str, kind: str, nodes: list[Node], holds: bool) -> Problem:
     if kind == "malformed":
         message, fix = f"{pin!r} is not a device name.", f"{_CLEAR}."
     elif kind == "remote":
@@ -64,9 +66,9 @@ def _unavailable(pin: str, kind: str, nodes: list[Node], is_placed: bool) -> Pro
         message = f"Nodes are pinned to {pin}, which a machine with one CPU device lacks."
         fix = f"{_CLEAR}, or load with allow_soft_placement."
         fix += " If it runs on GPUs, check it with --device gpu." * (kind == "GPU")
-    if is_placed:
+    if holds:
         return Problem("error", "run", message, fix, nodes)
-    message += " They are inside functions, where it depends on the loader whether a pin holds."
+    message += " They are colocated or in functions, so it depends on the loader whether it holds."
     return Problem("warning", "run", message, fix, nodes)
 
 

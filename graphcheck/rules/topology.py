@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from graphcheck.graph.refs import split_ref
 from graphcheck.graph.view import Node, Place, Scope, View
+from graphcheck.schema.attrs import kind_of
 
 _NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
 _MERGES = ("Merge", "RefMerge")
@@ -92,12 +93,11 @@ def _cycle(scope: Scope) -> list[Node]:
 
 
 def _colocation_faults(main: Scope) -> Iterator[Fault]:
-    dangling = [
-        node
-        for node in main.nodes
-        if "_class" in node.proto.attr
-        for entry in node.proto.attr["_class"].list.s
-        if entry.startswith(b"loc:@") and entry[5:].decode(errors="replace") not in main.by_name
-    ]
-    if dangling:
-        yield "A node is to be colocated (`_class`) with one that does not exist.", dangling
+    for node in main.nodes:
+        if "_class" in node.proto.attr:
+            value = node.proto.attr["_class"]
+            if not value.list.s and kind_of(value) not in (None, "list()"):
+                yield "A node's colocation (`_class`) is not a list of names.", [node]
+            for entry in value.list.s:
+                if entry[:5] == b"loc:@" and entry[5:].decode(errors="replace") not in main.by_name:
+                    yield "A node is colocated (`_class`) with one that does not exist.", [node]
