@@ -165,7 +165,7 @@ def _inputs(a: Side, b: Side, matching: Matching, options: VerifyOptions) -> Inp
         names = (b.key_of(theirs), theirs, theirs.removesuffix(":0"), a.key_of(ours))
         aliases.update({name: ours for name in names if name})
     aliases.update({name: s.name for s in specs for name in (s.name, s.name.removesuffix(":0"))})
-    return Inputs(a.graph, specs, options, aliases)
+    return Inputs(a.graph, specs, options, aliases, folder=a.model.folder)
 
 
 def _compare(

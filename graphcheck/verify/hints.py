@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from graphcheck.findings import Shape
 from graphcheck.graph import traverse
@@ -54,6 +57,7 @@ _KEEPS_VALUES = _KEEPS_SHAPE | frozenset(
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _MOST_STEPS = 2000
 _MOST_WORDS = 100_000
+_ASSET_BYTES = 2**16
 
 Body = Mapping[str, NodeDef]
 
@@ -87,8 +91,10 @@ class Use:
 
 
 class Hints:
-    def __init__(self, graph: GraphDef) -> None:
+    def __init__(self, graph: GraphDef, folder: Path | None = None) -> None:
+        """`folder` is that of a SavedModel, whose assets may be vocabularies."""
         self._graph = graph
+        self._folder = folder
         self._functions = traverse.functions_by_name(graph)
         self._bodies: dict[str, tuple[Body, dict[str, list[tuple[NodeDef, int]]]]] = {}
 
@@ -154,9 +160,15 @@ class Hints:
     def has_op(self, ops: Collection[str]) -> bool:
         return any(node.op in ops for node in traverse.all_nodes(self._graph))
 
+    @cached_property
     def vocabulary(self) -> list[bytes]:
-        """The keys of the graph's lookup tables."""
+        """The keys of the model's lookup tables."""
         words: list[bytes] = []
+        for asset in sorted((self._folder / "assets").glob("*")) if self._folder else ():
+            if asset.is_file() and not asset.is_symlink():
+                with suppress(OSError), asset.open("rb") as file:
+                    head = file.read(_ASSET_BYTES)
+                    words += () if b"\0" in head else head.splitlines()
         for node in traverse.all_nodes(self._graph):
             if node.op == "Const" and "value" in node.attr and len(words) < _MOST_WORDS:
                 tensor = node.attr["value"].tensor

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ class Inputs:
     """Makes feeds for `specs`, the inputs of `graph`, keyed by tensor name.
 
     `aliases` are other names, such as signature keys, that --feed and --input-shape may use.
-    Inputs named in `optional` are fed only if the user gives their values.
+    Inputs named in `optional` are fed only if the user gives their values. `folder` is that of a
+    SavedModel, whose assets hold words that it knows.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Inputs:
         options: VerifyOptions | None = None,
         aliases: Mapping[str, str] | None = None,
         optional: Sequence[str] = (),
+        folder: Path | None = None,
     ) -> None:
         options = options or VerifyOptions()
         names = Names(specs, aliases or {})
@@ -80,7 +83,7 @@ class Inputs:
             self._stated.setdefault(spec.name, shape)
         self.specs = [s for s in specs if s.name not in optional or s.name in self._stated]
         self._seed = options.seed
-        self._hints = Hints(graph)
+        self._hints = Hints(graph, folder)
 
     @property
     def unguessable(self) -> list[str]:

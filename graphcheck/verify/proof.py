@@ -139,7 +139,8 @@ def _inputs_of(result: Result, options: VerifyOptions) -> Inputs:
     if len(optional) == len(result.inputs):
         optional = optional[1:]  # some input must vary
     aliases = {**{result.in_source(s.name): s.name for s in result.inputs}, **result.aliases}
-    return Inputs(result.graph, result.inputs, options, aliases, optional)
+    folder = result.program.folder if result.program else None
+    return Inputs(result.graph, result.inputs, options, aliases, optional, folder)
 
 
 def _with_extras(local: Interpreter | None, at_hand: Sequence[Interpreter]) -> Interpreter | None:

@@ -24,7 +24,7 @@ _IMAGE_SIDE = 64
 
 def string_maker(hints: Hints, tensor: str, phrases: bool) -> Callable[[Random], bytes]:
     """A function that makes one element of the string input `tensor`."""
-    words = hints.vocabulary() or _WORDS
+    words = hints.vocabulary or _WORDS
     for use in hints.uses(tensor):
         op = use.node.op
         if op in _EXAMPLE_PARSERS and use.position == 0:

@@ -65,11 +65,12 @@ def main():
     tf.train.Checkpoint(net=scale, averaged=averaged).write("two/ckpt")
 
     for library, name in ((keras, "lambda.keras"), (tf_keras, "lambda.h5")):
+        path = os.path.abspath("mark")
         mark = library.layers.Lambda(
-            lambda x: (open(__import__("os").environ["MARK"], "w").close(), x * 2)[1],
-            output_shape=[2],
+            lambda x, path: open(path, "w").close() or x * 2,
+            output_shape=(2,),
+            arguments={"path": path},
         )
-        os.environ["MARK"] = os.devnull
         library.Sequential([library.Input([2], name="x"), mark]).save(name)
 
     words = keras.Input([1], dtype="string", name="words")
