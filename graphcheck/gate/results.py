@@ -62,7 +62,7 @@ def _merged(group: list[Problem]) -> Problem:
     finding = replace(
         group[0].finding,
         nodes=tuple(dict.fromkeys(node for problem in group for node in problem.finding.nodes)),
-        fixable=any(problem.finding.fixable for problem in group),
+        fixable=all(problem.finding.fixable for problem in group),
     )
     versions = dict.fromkeys(version for problem in group for version in problem.versions)
     return replace(group[0], finding=finding, versions=tuple(sorted(versions, key=version_key)))

@@ -111,8 +111,7 @@ def _drawing(neighbourhood: Neighbourhood) -> _Drawing:
 def _some(nodes: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
     if len(nodes) <= _NEIGHBOURS_DRAWN:
         return list(nodes)
-    drawn = _NEIGHBOURS_DRAWN - 1
-    return [*nodes[:drawn], (f"and {len(nodes) - drawn:,} more", "…")]
+    return [*nodes[: _NEIGHBOURS_DRAWN - 1], ("and others", "…")]
 
 
 def _edge(start: _Box, end: _Box) -> str:

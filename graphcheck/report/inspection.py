@@ -16,7 +16,7 @@ from graphcheck.report.terminal import (
     table,
     wrapped,
 )
-from graphcheck.report.wording import model_facts, reach, releases_text
+from graphcheck.report.wording import advice, model_facts, reach, releases_text
 from graphcheck.text import count_of, listing, shape_text
 
 _TENSORS_SHOWN = 8
@@ -66,8 +66,8 @@ def problem_lines(problems: Sequence[Problem], inspection: Inspection, verbose: 
             lines.append([" " * _INDENT, Span(node if verbose else shortened(node), "name")])
         if len(shown) < len(nodes):
             lines.append([" " * _INDENT, _more(len(nodes) - len(shown))])
-        if finding.fix:
-            lines += wrapped(finding.fix, _INDENT)
+        if advice(finding):
+            lines += wrapped(advice(finding), _INDENT)
     return lines
 
 

@@ -7,7 +7,7 @@ import re
 from graphcheck.findings import Inspection
 from graphcheck.gate.results import GateResult, ModelResult, Problem
 from graphcheck.report.matrix import LEGEND, Mark, Matrix
-from graphcheck.report.wording import model_facts, reach, releases_text, tally
+from graphcheck.report.wording import advice, model_facts, reach, releases_text, tally
 from graphcheck.text import count_of, printable
 
 _SYMBOLS: dict[Mark, str] = {
@@ -69,8 +69,8 @@ def _item(problem: Problem, inspection: Inspection) -> str:
         names = ", ".join(map(_code, finding.nodes[:_NODES_SHOWN]))
         more = ", …" if len(finding.nodes) > _NODES_SHOWN else ""
         lines.append(f"  - {count_of(len(finding.nodes), 'node')}: {names}{more}")
-    if finding.fix:
-        lines.append(f"  - {_text(finding.fix)}")
+    if advice(finding):
+        lines.append(f"  - {_text(advice(finding))}")
     return "\n".join(lines)
 
 

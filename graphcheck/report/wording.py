@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from graphcheck.findings import Inspection, ModelSummary
+from graphcheck.findings import Finding, Inspection, ModelSummary
 from graphcheck.gate.results import GateResult, Problem
 from graphcheck.targets.versions import spans
 from graphcheck.text import count_of, listing, size_text
@@ -45,6 +45,12 @@ def reach(inspection: Inspection) -> list[tuple[str, str]]:
     return rows
 
 
+def advice(finding: Finding) -> str:
+    if finding.fixable and "reexport" not in finding.fix.lower().replace("-", ""):
+        return f"{finding.fix} A re-export fixes this.".lstrip()
+    return finding.fix
+
+
 def problem_text(problem: Problem, inspection: Inspection) -> list[str]:
     """A problem in full, a sentence a line, for formats that have no layout of their own."""
     finding = problem.finding
@@ -53,8 +59,8 @@ def problem_text(problem: Problem, inspection: Inspection) -> list[str]:
         lines.append(f"On TensorFlow {releases_text(problem.versions, inspection.releases)}.")
     if finding.nodes:
         lines.append(f"{count_of(len(finding.nodes), 'node')}: {listing(finding.nodes)}")
-    if finding.fix:
-        lines.append(finding.fix)
+    if advice(finding):
+        lines.append(advice(finding))
     if finding.fixable and inspection.fix:
         lines.append(f"Fix: {inspection.fix}")
     return lines
