@@ -90,6 +90,13 @@ def outline(message):
     return message.SerializeToString(deterministic=True)
 
 
+def drop_unknown_fields(message):
+    """Whether there were any. A map entry that has one is itself unknown, tensor and all."""
+    size = message.ByteSize()
+    message.DiscardUnknownFields()
+    return message.ByteSize() < size
+
+
 def scanner_case(random):
     """The scanner accepts what protobuf's parser accepts, and reads the same from it."""
     message = samples.random_message(random)
@@ -110,15 +117,12 @@ def scanner_case(random):
         return "refused"
     if expected is None:
         unread = [tensor for tensor in tensors_in(actual) if tensor.graphcheck_skipped_bytes]
-        assert any(getattr(tensor, name) for tensor in unread for name in INTEGERS), "too lenient"
+        integers = any(getattr(tensor, name) for tensor in unread for name in INTEGERS)
+        assert integers or (scanner.skipped_bytes and drop_unknown_fields(actual)), "too lenient"
         return "damage within skipped integers"
     assert not any(t.graphcheck_skipped_bytes for t in tensors_in(expected)), "a smuggled marker"
     if outline(actual) != outline(expected):
-        # Protobuf keeps a map entry with an unknown field as unknown bytes, weights and all.
-        for parsed in (actual, expected):
-            size = parsed.ByteSize()
-            parsed.DiscardUnknownFields()
-            assert parsed.ByteSize() < size, "the messages differ"
+        assert drop_unknown_fields(actual) and drop_unknown_fields(expected), "the messages differ"
         assert outline(actual) == outline(expected), "the messages differ"
     return "equal"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 
 from graphcheck.formats import problems, scanner, wire
 from graphcheck.formats.parsed import Parsed, messages_in
@@ -104,7 +104,11 @@ def _parse(source: Source, kind: Any, weights: bool) -> Parsed:
             del data
             message = kind()
             _merge_in_pieces(message, source, 0, source.size)
-    except DecodeError:
+    except EncodeError:  # from measuring a message that was just parsed
+        raise MemoryError from None
+    except DecodeError as error:
+        if "alloc" in str(error):  # older releases of protobuf do not say
+            raise MemoryError from None
         raise _cause_of_decode_error(source, kind) from None
     return Parsed(message, weights_skipped=bool(scan.skipped_bytes) and not weights, notes=notes)
 

@@ -147,7 +147,7 @@ class Scanner:
         return head[: width or wire.read_varint(head, 0)[1]]
 
     def _small_fields(self, position: int, end: int, node_tag: int | None) -> bytes:
-        """The run of small length-delimited fields at `position`. This is the hot loop."""
+        """The run of small fields with one-byte tags at `position`. This is the hot loop."""
         if not 0 <= position - self._window_start < len(self._window) - SKIP_FROM_BYTES:
             self._move_window(position)
         window = self._window
@@ -158,9 +158,16 @@ class Scanner:
         stop = min(end - self._window_start, self._suspect)
         last_header = min(stop, len(window) - 2)
         fields = nodes = 0
-        while index < last_header and (tag := window[index]) & 0x87 == wire.LENGTH:
-            length = window[index + 1]
-            if length < 0x80:
+        while index < last_header:
+            tag, length = window[index], window[index + 1]
+            if tag & 0x87 != wire.LENGTH:
+                if tag & 0x87 == wire.FIXED32:
+                    after = index + 5
+                elif tag & 0x87 == wire.VARINT and length < 0x80:
+                    after = index + 2
+                else:
+                    break
+            elif length < 0x80:
                 after = index + 2 + length
             elif (high := window[index + 2]) < SKIP_FROM_BYTES >> 7:
                 after = index + 3 + (length & 0x7F) + (high << 7)

@@ -93,11 +93,9 @@ def test_node_count_of_text(path, monkeypatch):
             load_model(path)
 
 
-def test_field_count(path, monkeypatch):
-    monkeypatch.setattr(limits, "WIRE_FIELDS", 10_000)
-    path.write_bytes(GRAPH + b"\x18\x00" * 3_000_000)
-    with pytest.raises(LimitError, match="number of protobuf fields"):
-        load_model(path)
+def test_field_count(path):
+    path.write_bytes(GRAPH + b"\x18\x00" * limits.WIRE_FIELDS)
+    assert "number of protobuf fields" in capped(path)
 
 
 def nested(levels):
