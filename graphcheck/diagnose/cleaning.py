@@ -91,16 +91,20 @@ def _unwrapped(text: str) -> str:
     Templates match across any break that this misses; what it gains is whole names and paths.
     """
     lines = text.split("\n")
-    lengths = Counter(map(len, lines))
+    lengths = Counter(map(len, map(str.rstrip, lines)))  # some consoles pad lines with spaces
     width = max((length for length, count in lengths.items() if count > 1), default=0)
     if width not in _CONSOLE_WIDTHS:
         return text
     longer = sum(count for length, count in lengths.items() if length > width)
     nearly = sum(lengths[width - less] for less in range(2, 7))  # many, if wrapped between words
-    endings = {line[-20:] for line in lines if len(line) == width}  # one, if a line just repeats
+    endings = {line[width - 20 : width] for line in lines if len(line.rstrip()) == width}
+    # One ending means that a long line merely repeats.
     if longer * 5 > lengths[width] or nearly > lengths[width] or len(endings) < 2:
         return text
     return "".join(
-        line if len(line) == width and not _STARTS_A_LINE.match(following) else line + "\n"
+        line[:width]
+        if len(line) >= width >= len(line.rstrip()) >= width - 1
+        and not _STARTS_A_LINE.match(following)
+        else line + "\n"
         for line, following in zip(lines, [*lines[1:], ""], strict=True)
     )

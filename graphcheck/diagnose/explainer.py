@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 
 from graphcheck.diagnose.reading import LogReader
 from graphcheck.diagnose.results import Diagnosis, Explanation, Forecast
 from graphcheck.diagnose.scanner import Clue, scan
-from graphcheck.diagnose.wording import MODEL, Advice
+from graphcheck.diagnose.wording import CHECKPOINT, MODEL, SOURCE, Advice
 from graphcheck.errors import InputError, UsageError
 from graphcheck.findings import Finding
+from graphcheck.targets import catalog
 from graphcheck.targets.versions import line_of
 from graphcheck.text import shell_command
 
@@ -47,7 +49,7 @@ def explain(
         notes.append(f"Only the first {_MOST_DIAGNOSES} causes are shown.")
         del clues[_MOST_DIAGNOSES:]
     runtime = _runtime(clues)
-    if target is None and runtime:
+    if target is None and _is_one_range(runtime):
         target = line_of(runtime[-1])
         if len(runtime) > 1 and any(clue.advice.command for clue in clues):
             notes.append(
@@ -86,7 +88,9 @@ def _same_cause(one: Advice, other: Advice) -> bool:
 
 def _merged(group: list[Clue]) -> Clue:
     """The first error, completed from its repeats: each tells a different part."""
-    first = min(group, key=lambda clue: (clue.advice.warning, clue.advice.vague))
+    first = min(
+        group, key=lambda clue: (clue.advice.warning, clue.advice.vague, not clue.advice.runtime)
+    )
     node = first.advice.node or next(
         (c.advice.node for c in group if c.reader is first.reader and c.advice.node), None
     )
@@ -122,6 +126,11 @@ def _runtime(clues: list[Clue]) -> tuple[str, ...]:
     )
 
 
+def _is_one_range(runtime: tuple[str, ...]) -> bool:
+    """Otherwise its newest release says nothing of the one that ran."""
+    return 0 < len(runtime) < len(catalog.versions()) and "," not in catalog.spans_of(runtime)
+
+
 def _diagnosis(clue: Clue, model: str | None, target: str | None) -> Diagnosis:
     advice = clue.advice
     return Diagnosis(
@@ -145,7 +154,8 @@ def _command(arguments: tuple[str, ...], model: str | None, target: str | None) 
     if not arguments:
         return None
     name, path, *flags = arguments
-    if model and path == MODEL:
+    bare_graph = re.search(r"(?<!saved_model)\.pb(?:txt)?$", model or "")
+    if model and (path == MODEL or (path in (SOURCE, CHECKPOINT) and not bare_graph)):
         path = model
     if path.startswith("-"):
         path = os.path.join(os.curdir, path)

@@ -124,9 +124,11 @@ def _read(text: str, start: int, end: int, wordings: list[Wording]) -> Iterator[
         last = [seen for seen in _first_harmful(sightings[::-1]) if seen not in first]
         for seen in first + last:
             advice = wording.read(seen)
-            if advice and not seen.from_optimizer:
+            if advice is None or (advice.framework == "TensorFlow" and seen.in_other_library):
+                continue
+            if not seen.from_optimizer:
                 yield seen, advice, wording
-            elif advice and advice.cause in ("unknown-op", "unknown-attr", "ignored-attr"):
+            elif advice.cause in ("unknown-op", "unknown-attr", "ignored-attr"):
                 yield seen, replace(advice, warning=True), wording
 
 

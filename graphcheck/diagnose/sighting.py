@@ -32,11 +32,13 @@ _OPTIMIZER = re.compile(
 _RAISED = re.compile(r"Error\b|Exception\b|panic:|\bF (?:\S{0,200}\.cc|tensorflow)|\bF\d{4} ")
 _LOGGED = re.compile(r"\b[IW] \S{0,200}\.cc:\d|\b[IW]\d{4} \d|WARNING|INFO\b|Warning:")
 _TENSORFLOW = re.compile(
-    r"tensorflow|keras|graph_?def|\[\[\{*node|\{\{node|\[Op:|\(op:|\btf\.|\bsess(?:ion)?\.run|tfjs"
+    r"tensorflow|keras|NodeDef|OpKernel|Op type not reg"
+    r"|graph_?def|\[\[\{*node|\{\{node|\[Op:|\(op:|\btf\.|\bsess(?:ion)?\.run|tfjs"
     r"|saved_?model|(?:InvalidArgument|NotFound|DataLoss|FailedPrecondition|Unimplemented"
     r"|OutOfRange)(?<!FileNotFound)(?<!ModuleNotFound)Error|OP_REQUIRES|TFException",
     re.IGNORECASE,
 )
+_OTHER_LIBRARIES = r"onnx|torch|caffe|leveldb|rocksdb|mxnet|\bjax|\btvm|paddle|networkx|openvino"
 
 # These read text without whitespace, which wraps cannot have changed.
 _NAME = r"[\w.][\w./>-]{0,500}"
@@ -137,6 +139,11 @@ class Sighting:
     @property
     def in_tensorflow(self) -> bool:
         return self.near(_TENSORFLOW.pattern)
+
+    @property
+    def in_other_library(self) -> bool:
+        """Several share TensorFlow's wordings, or those of protobuf and LevelDB."""
+        return self.near(_OTHER_LIBRARIES) and not self.in_tensorflow
 
     @cached_property
     def node_and_op(self) -> tuple[str | None, str | None]:

@@ -87,10 +87,8 @@ def anchors_in(text: str, anchors: Iterable[bytes]) -> set[bytes]:
 
 
 def _letters(word: str) -> str:
-    # Markdown takes underscores for emphasis.
-    return "".join(
-        r"[\W_]{0,2}" if letter == "_" else rf"{letter}\n?" for letter in word
-    ).removesuffix(r"\n?")
+    # A wrap leaves a line end or, once collapsed, a space. Markdown takes "_" for emphasis.
+    return r"\s?".join(r"[\W_]{0,2}" if letter == "_" else letter for letter in word)
 
 
 def _slot(name: str, open_ended: bool) -> str:

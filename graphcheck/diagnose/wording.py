@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from graphcheck.diagnose.results import Location
 from graphcheck.diagnose.sighting import Sighting
 
 # Stand-ins in a command, for a file that the log does not name.
 MODEL = "MODEL"
+CHECKPOINT = "CHECKPOINT"
 SOURCE = "CHECKPOINT_OR_SAVED_MODEL"
 
 INSPECT = ("inspect", MODEL)
@@ -38,6 +39,7 @@ class Advice:
 
 
 Reader = Callable[[Sighting], Advice | None]
+SomeReader = TypeVar("SomeReader", bound=Reader)
 
 
 class Wording(NamedTuple):
@@ -48,10 +50,10 @@ class Wording(NamedTuple):
 WORDINGS: list[Wording] = []
 
 
-def wording(*templates: str) -> Callable[[Reader], Reader]:
+def wording(*templates: str) -> Callable[[SomeReader], SomeReader]:
     """Register the function that reads these templates. It returns None for a false alarm."""
 
-    def register(read: Reader) -> Reader:
+    def register(read: SomeReader) -> SomeReader:
         WORDINGS.extend(Wording(template, read) for template in templates)
         return read
 

@@ -28,6 +28,9 @@ def markdown(log):
 MANGLINGS = {
     "wrapped at 80": hard_wrap(80),
     "wrapped at 47": hard_wrap(47),
+    "wrapped and padded": lambda log: by_line(lambda line: line.ljust(102))(
+        hard_wrap(100)(log).decode()
+    ),
     "wrapped between words": by_line(lambda line: textwrap.fill(line, 72, break_long_words=False)),
     "collapsed": lambda log: " ".join(log.split()).encode(),
     "markdown": markdown,

@@ -38,6 +38,11 @@ def test_a_line_may_break_anywhere(position):
     assert (found.cause, found.op, found.attr, found.needs) == ("unknown-attr", "Where", "T", "1.5")
 
 
+def test_a_wrap_may_have_been_collapsed_to_a_space():
+    (found,) = explain(text=WHERE_ATTR.replace("mentions", "ment ions")).diagnoses
+    assert (found.cause, found.op, found.attr) == ("unknown-attr", "Where", "T")
+
+
 @settings(seeded, max_examples=25)
 @given(
     st.integers(-len(WHERE_ATTR), 50) | st.integers(-CONTEXT, 0), st.sampled_from([PROGRESS, "\n"])

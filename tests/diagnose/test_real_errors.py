@@ -1,9 +1,12 @@
 """What real TensorFlow raises must lead back to what was wrong."""
 
 import json
+import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from graphcheck.diagnose.explainer import explain
@@ -11,6 +14,7 @@ from graphcheck.runtime.client import CrashError
 from graphcheck.runtime.running import run_graph
 from graphcheck.targets.versions import line_of
 from tests.conftest import interpreter_or_skip
+from tests.support.paths import FIXTURES
 from tests.support.witnesses import RELEASES, WITNESSES
 
 FAILING = [
@@ -33,6 +37,21 @@ def test_a_witness_leads_back_to_its_rule(real, witness, release):
     assert [diagnosis.cause for diagnosis in found] == [witness.rule], log
     if found[0].runtime:
         assert line_of(worker.version) in map(line_of, found[0].runtime), log
+
+
+def test_the_suggested_command_cures_the_failure(real, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, worker = shutil.copy(FIXTURES / "detector" / "frozen.pb", tmp_path), real("1.4.0")
+    summary = cli("inspect", model, "-t", "1.4", "--format", "json").json["model"]
+    feeds = {
+        spec["name"]: np.ones([size or 8 for size in spec["shape"]], spec["dtype"])
+        for spec in summary["inputs"]
+    }
+    fetches = [spec["name"] for spec in summary["outputs"]]
+    error = run_graph(worker, Path(model), fetches, feeds).error
+    _, *arguments = shlex.split(explain(text=error, model=model).diagnoses[0].command)
+    cured = cli(*arguments, "--format", "json").json["output"]
+    assert run_graph(worker, Path(cured), fetches, feeds).ok
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 
 from graphcheck.diagnose.sighting import Sighting
-from graphcheck.diagnose.wording import Advice, always, named, wording
+from graphcheck.diagnose.wording import CHECKPOINT, Advice, always, named, wording
 
-_INSPECT = ("inspect", "CHECKPOINT")
+_INSPECT = ("inspect", CHECKPOINT)
 _MEMBER = re.compile(r"(.+)\.(?:index|meta|data(?:-\d+-of-\d+)?)")
 _MISSING_MEMBER = re.compile(
     r"(?<![^\s'\"])[^\s'\"]{0,300}(?:\.data-\d{5}-of-\d{5}|(?:ckpt|model)[\w-]{0,20}\.(?:meta|index)\b)"

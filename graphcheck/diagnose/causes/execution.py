@@ -55,6 +55,9 @@ def no_kernel(seen: Sighting) -> Advice:
             "Cast its inputs to a type under 'Registered kernels' where the graph is built, or "
             "use a build that has the type; mobile builds leave most out."
         )
+    elif releases.where(op or "", lambda form: form.contrib):
+        message += " loaded. In TensorFlow 1, its kernels come with tf.contrib."
+        advice = "Import its tf.contrib module, or load that library, before loading the graph."
     elif on_cpu:
         message += (
             f". Full builds of TensorFlow {releases.text_of(on_cpu)} have CPU kernels for it."
@@ -148,7 +151,7 @@ def kernel_limit(seen: Sighting) -> Advice:
     "Cannot assign a device <for operation|to node> {node}",
     "Cannot assign a device",
     "Could not satisfy <explicit |>device specification",
-    "was explicitly assigned to",
+    "was explicitly assigned to <device|job|gpu|cpu>",
     "Cannot colocate nodes",
     "Cannot merge devices with incompatible",
     "Malformed device specification",
@@ -164,13 +167,18 @@ def device_pin(seen: Sighting) -> Advice | None:
         seen.packed,
     )
     device = found[1] if found else ""
-    lacks = "has no kernel for it" if "nosupportedkernel" in seen.packed else "is not available"
+    if "Cannotcolocate" in seen.packed or "Cannotmerge" in seen.packed:
+        message = "The graph pins nodes that must share a device to different ones."
+    else:
+        lacks = "has no kernel for it" if "nosupportedkernel" in seen.packed else "is not available"
+        message = f"The graph pins {named('node', seen.node)} to {device or 'a device'}, "
+        message += f"which {lacks} here."
     soft = (
         "" if re.search("/job:(?!localhost)", device) else " allow_soft_placement=True also helps."
     )
     return Advice(
         "device-pin",
-        f"The graph pins {named('node', seen.node)} to {device or 'a device'}, which {lacks} here.",
+        message,
         f"Re-export it without the pins, or import it with clear_devices=True.{soft}",
         REEXPORT,
         covers=min(len(seen.tail), 300),

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from graphcheck.diagnose.sighting import Sighting
-from graphcheck.diagnose.wording import INSPECT, Advice, always, in_tensorflow, named, wording
+from graphcheck.diagnose.wording import CHECKPOINT, INSPECT, Advice, always, in_tensorflow, wording
 
 _UNPARSED = Advice(
     "wrong-file",
@@ -138,7 +138,7 @@ def damaged_checkpoint(seen: Sighting) -> Advice:
         "A file, most likely a checkpoint's .data file, is cut short or damaged, is a Git LFS "
         "pointer, or comes from another save than its .index file.",
         "Copy or download all the checkpoint's files again, and compare their sizes.",
-        ("inspect", "CHECKPOINT"),
+        ("inspect", CHECKPOINT),
     )
 
 
@@ -176,6 +176,7 @@ def absent_node(seen: Sighting) -> Advice:
             "Keep the graph and the session that loaded the model, and run it inside "
             "`with graph.as_default():` in that session.",
         )
+    wanted = f"the name '{seen.node}'" if seen.node else "a name"
     prefix = (
         ""
         if (seen.node or "").startswith("import/")
@@ -183,7 +184,7 @@ def absent_node(seen: Sighting) -> Advice:
     )
     return Advice(
         "node-name",
-        f"The program asks for {named('node', seen.node)}, which the graph lacks.{prefix}",
+        f"The graph lacks {wanted} that the program asks for.{prefix}",
         "List the model's real inputs and outputs, and use those names. A signature's keys are "
         "not node names.",
         INSPECT,

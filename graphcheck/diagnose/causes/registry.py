@@ -76,7 +76,8 @@ def _absent_attr(seen: Sighting, cause: str, behaving: Releases) -> Advice:
         message += " Most likely a newer TensorFlow wrote the graph."
         advice += ", or upgrade TensorFlow"
     form = catalog.release(having[-1]).op(op, contrib=True) if having else None
-    if form and _holds_default(seen.packed, op, attr_of(form, attr)):
+    definition = attr_of(form, attr) if form else None
+    if definition and _holds_default(seen.packed, op, definition):
         message += " Its value here is the default, so it can be dropped."
     return Advice(
         cause,
@@ -123,22 +124,23 @@ def missing_attr(seen: Sighting) -> Advice | None:
     required = releases.where(
         op or "", lambda form: (a := attr_of(form, attr)) and not a.HasField("default_value")
     )
-    optional = releases.where(op or "", lambda form: form.definition) if required else ()
-    optional = tuple(version for version in optional if version not in required)
-    message = f"The graph gives {named('node', seen.node)} no value for the attribute '{attr}'"
-    message += f", which {op} requires." if op else "."
-    if optional:
-        message += f" TensorFlow {text_of(optional)} does not require it."
-        advice = "Re-export the graph for this runtime, or run it on one of those releases."
-    else:
+    others = tuple(version for version in releases.where(op or "", bool) if version not in required)
+    message = f"The graph gives {named('node', seen.node)} no value for the attribute '{attr}'."
+    if not (required and others):
         advice = (
             "Default attributes were stripped from the graph, or a tool or an edit lost this "
             "one. Export it again from its source."
         )
+        return Advice("missing-attr", message, advice, INSPECT, op, attr)
     runtime = runtime_of(seen, required)
-    command = REEXPORT if optional else INSPECT
     return Advice(
-        "missing-attr", message + running(runtime), advice, command, op, attr, runtime=runtime
+        "missing-attr",
+        f"{message}{running(runtime)} TensorFlow {text_of(others)} does not require it.",
+        "Re-export the graph for this runtime, or run it on one of those releases.",
+        REEXPORT,
+        op,
+        attr,
+        runtime=runtime,
     )
 
 

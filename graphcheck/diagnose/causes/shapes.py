@@ -9,7 +9,6 @@ from graphcheck.diagnose.sighting import Sighting
 from graphcheck.diagnose.wording import INSPECT, REEXPORT, Advice, named, wording
 
 _RESTORING = r"\bin ?(?:load_weights|restore|\w+_from_checkpoint|shape_safe_assign)"
-_NOT_A_VERSION = "It is no version problem between the graph and the runtime."
 
 
 @wording("Ranks of all input tensors should match shape {n} {shape} vs shape {n2} {shape2}")
@@ -36,7 +35,8 @@ def concat_ranks(seen: Sighting) -> Advice:
             )
         else:
             advice = "Check the ranks of what each tf.gather returns, and flatten its indices."
-    return Advice("shape-mismatch", f"{message}. {_NOT_A_VERSION}", advice)
+    message += ". There is no version problem between the graph and the runtime."
+    return Advice("shape-mismatch", message, advice)
 
 
 @wording(
@@ -93,7 +93,7 @@ def mismatch(seen: Sighting) -> Advice | None:
     where = f" at {named('node', seen.node)}" if seen.node else ""
     return Advice(
         "shape-mismatch",
-        f"Tensors of shapes that do not fit meet{where}. {_NOT_A_VERSION}",
+        f"Tensors of shapes that do not fit meet{where}.",
         "Compare the shapes in the error with what the model was built for: the size, channels "
         "and batch axis of what is fed, and the number of classes.",
         INSPECT,

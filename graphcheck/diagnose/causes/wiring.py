@@ -44,8 +44,8 @@ def wrong_input_type(seen: Sighting) -> Advice | None:
     if needs_variable and not passed.endswith("ref"):
         return Advice(
             "broken-freeze",
-            f"Freezing turned {named('variable', seen['name'].partition(':')[0])} into a constant "
-            f"but kept {named('node', seen.node)}, which still needs a variable. Batch "
+            f"Freezing turned the variables into constants but kept {named('node', seen.node)}, "
+            "which still needs a variable. Batch "
             "normalisation in training mode and recurrent layers often leave these.",
             "Re-export the frozen graph to repair it, or better, its checkpoint with --inference.",
             REEXPORT,
@@ -165,7 +165,7 @@ always(
         _EXPORT_AGAIN,
         INSPECT,
     ),
-    "nodes in a cycle",
+    "<Error|argument> {n} nodes in a cycle",
     "Graph is invalid contains a cycle",
     "has inputs from different frames",
 )
