@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from graphcheck.errors import GraphcheckError, WorkerError
+from graphcheck.errors import GraphcheckError, InputError, WorkerError
+from graphcheck.formats.foreign import LFS_POINTER
 from graphcheck.formats.loader import load_model
+from graphcheck.formats.model import Model
 from graphcheck.gate.results import ModelResult, problems_of
 from graphcheck.gate.selection import Choice
 from graphcheck.inspection.inspector import inspect_model
@@ -51,6 +53,7 @@ class _Checker:
             model = load_model(job.path, tags=settings.tags)
             if model.graph is None and job.found_in_folder:
                 return None
+            _refuse_unfetched_weights(model)
             inspection = inspect_model(model, self.targets(job), options)
         except GraphcheckError as error:
             return ModelResult(job.path, error=error)
@@ -59,6 +62,13 @@ class _Checker:
             hint = "This is a bug. `graphcheck inspect -v` on that model shows where."
             return ModelResult(job.path, error=GraphcheckError(message, hint))
         return ModelResult(job.path, inspection, problems_of(inspection), files=model.members)
+
+
+def _refuse_unfetched_weights(model: Model) -> None:
+    """`inspect` only warns of this, but a checkout that holds pointers cannot be deployed."""
+    for damage in model.checkpoint.damage if model.checkpoint else ():
+        if LFS_POINTER.noun in damage:
+            raise InputError(damage)
 
 
 _WORKER_CHECKER = _Checker()
@@ -115,14 +125,17 @@ def _until_a_crash(jobs: Sequence[Choice], neighbourhoods: bool, processes: int)
 
 
 def _pool(processes: int) -> ProcessPoolExecutor:
+    import gc
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
     # Windows has no fork, and it is unsafe beside the threads of an imported TensorFlow.
-    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
+    context = multiprocessing.get_context("spawn")
+    return ProcessPoolExecutor(processes, context, _start_worker, gc.get_threshold())
 
 
-def _start_worker() -> None:
+def _start_worker(*collector_thresholds: int) -> None:
+    import gc
     import multiprocessing
     import signal
     import threading
@@ -134,6 +147,7 @@ def _start_worker() -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback
+    gc.set_threshold(*collector_thresholds)  # a spawned process inherits none
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 

@@ -75,7 +75,9 @@ def _matrix_lines(result: GateResult) -> list[Line]:
     legend: list[Cell] = []
     for mark in matrix.marks:
         legend += [_SYMBOLS[mark], Span(f" {LEGEND[mark]}   ", "dim")]
-    return [*lines, legend]
+    if fits:
+        return [*lines, legend]
+    return [*lines, legend, Span("A column holds from its release up to the next one.", "dim")]
 
 
 def _columns(matrix: Matrix) -> tuple[list[list[Cell]], list[list[Cell]]]:

@@ -47,6 +47,14 @@ def test_an_unreadable_model_outranks_a_failure_and_hides_nothing(project, gate)
     assert "Git LFS" in ran.json["models"][0]["error"]["message"]
 
 
+def test_a_pointer_in_place_of_the_weights_is_an_error(project, gate):
+    shutil.copytree(FIXTURES / "keras3/saved_model", "served")
+    project({"served/variables/variables.data-00000-of-00001": graphs.LFS_POINTER})
+    ran = gate(".", "-t", "2.22")
+    assert statuses(ran) == {"served": "error"}
+    assert "git lfs pull" in ran.json["models"][0]["error"]["message"]
+
+
 def test_a_file_without_a_graph_is_never_reported_as_passed(project, gate):
     project({"m/model.h5": (FIXTURES / "keras2/model.h5").read_bytes()})
     assert gate("m", "-t", "2.4").exit_code == 2

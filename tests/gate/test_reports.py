@@ -55,6 +55,19 @@ def test_releases_that_agree_share_a_column(project, cli):
     assert re.search(r"\n +1.0 – 1.4  1.5 – 2.\d+\n", cli("gate", "a.pb", "-t", "all").stdout)
 
 
+def test_a_matrix_of_many_columns_stays_narrow():
+    releases = tuple(f"{major}.{minor}.0" for major in (1, 2) for minor in range(12))
+    error = Finding("unknown-op", "error", "import", "No such op.")
+    verdicts = [Verdict(release, (error,) * (n % 2)) for n, release in enumerate(releases)]
+    model = ModelSummary("a.pb", "graphdef", "frozen graph")
+    text = terminal.plain(gate_lines(GateResult.of(Inspection(model, tuple(verdicts), releases))))
+    assert (
+        "     1.                         2.\n"
+        "     0  1 2 3 4 5 6 7 8 9 10 11 0  1 2 3 4 5 6 7 8 9 10 11\n"
+        "FAIL ✓  ✗ ✓ ✗ ✓ ✗ ✓ ✗ ✓ ✗ ✓  ✗  ✓  ✗ ✓ ✗ ✓ ✗ ✓ ✗ ✓ ✗ ✓  ✗  a.pb\n"
+    ) in text
+
+
 def test_sarif_is_read_by_another_library(report):
     (run,) = Sarif.model_validate_json(report("sarif")).runs
     found = {
