@@ -149,5 +149,5 @@ def _reason(work: Adaptation, chosen: Plan) -> str:
             break
     else:
         who = "One target"
-    why = chosen.reasons[-1] if chosen.reasons else "no exact rewrite is known"
+    why = chosen.reasons[-1] if chosen.reasons else "no rewrite covers that"
     return f"{who} {chosen.clause()}, and {why}"

@@ -11,7 +11,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from graphcheck.findings import Finding
-from graphcheck.graph.view import CALL_OPS, Node
+from graphcheck.graph.view import CALL_OPS, Node, Place
+from graphcheck.graph.wiring import PIPELINE_READS
 from graphcheck.rewrites.passes import PASSES
 from graphcheck.rules.check import graph_subject
 from graphcheck.rules.registry import RULES
@@ -24,12 +25,14 @@ from graphcheck.targets.target import Target
 if TYPE_CHECKING:
     from graphcheck.rewrites.trial import Trial
 
-_NODE_RULES = frozenset(
-    {
-        *("unknown-op", "unknown-attr", "ignored-attr", "missing-attr", "bad-attr-value"),
-        *("removed-op", "no-kernel", "kernel-limit"),
-    }
-)
+_ATTR_RULES = frozenset({"unknown-attr", "ignored-attr", "missing-attr"})
+_NODE_RULES = _ATTR_RULES | {
+    "unknown-op",
+    "bad-attr-value",
+    "removed-op",
+    "no-kernel",
+    "kernel-limit",
+}
 _ALWAYS_MENDED = "device-pin"
 _PASS_RULES = frozenset(rule for each in PASSES for rule in each.rules) - {_ALWAYS_MENDED}
 _PASS_OPS = CALL_OPS.union(op for each in PASSES if not each.rules for op in each.ops)
@@ -141,7 +144,22 @@ class _Stage:
             return True
         if self._has_values and (rule == "not-frozen" or problem.op in _FROZEN_AWAY):
             return True
-        return rule in _NODE_RULES and self._trial.mends(target, nodes, problem.attr)
+        if rule == "bad-wiring":
+            return self._follows_from_rewritable(target, nodes)
+        attr = problem.attr if rule in _ATTR_RULES else None
+        return rule in _NODE_RULES and self._trial.mends(target, nodes, attr)
+
+    def _follows_from_rewritable(self, target: Target, nodes: Sequence[Node]) -> bool:
+        """A target that lacks a dtype's attr sees wrong dtypes until that node is replaced."""
+        errors = self.errors(catalog.releases()[-1])
+        if any(rule == "bad-wiring" and self.kept(problem.nodes) for rule, problem in errors):
+            return False
+        for node in nodes:
+            scope = self.subject.view.scopes[node.function]
+            around = filter(None, [node, *map(scope.producer, node.data_inputs)])
+            if not any(self._trial.replaces(target, each) for each in around):
+                return False
+        return True
 
     def kept(self, nodes: Sequence[Node]) -> list[Node]:
         """Those that survive pruning. Rules give the same list for every target, hence the id."""
@@ -153,9 +171,7 @@ class _Stage:
     @cached_property
     def _survivors(self) -> tuple[set[Node], set[str]]:
         subject, view = self.subject, self.subject.view
-        main = subject.needed_by_outputs
-        if subject.init:
-            main = main | view.main.needed_by(subject.init)
+        main = _needed(subject)
         called = {name for name, nodes in view.callers.items() if not main.isdisjoint(nodes)}
         pending = list(called)
         while pending:
@@ -171,6 +187,21 @@ class _Stage:
         from graphcheck.rewrites.trial import Trial
 
         return Trial(self.subject, self._targets, self._survivors[0])
+
+
+def _needed(subject: Subject) -> set[Node]:
+    """Export cuts the graph at a signature's inputs, and where it reads a queue or an iterator."""
+    scope = subject.view.main
+    if not subject.init and PIPELINE_READS.isdisjoint(subject.sites):
+        return {node for node in subject.needed_by_outputs if node.place is Place.PATH}
+    needed: set[Node] = set()
+    pending = [*subject.outputs, *subject.init]
+    while pending:
+        node = scope.producer(pending.pop())
+        if node and node.place is Place.PATH and node.use.op not in PIPELINE_READS:
+            pending += () if node in needed else node.inputs
+            needed.add(node)
+    return needed
 
 
 def _passed(subject: Subject, target: Target) -> Subject:

@@ -42,6 +42,10 @@ class Trial:
             self._mended[key] = nodes, groups  # which keeps the id taken
         return bool(self._mended[key][1] & self._bits[target])
 
+    def replaces(self, target: Target, node: Node) -> bool:
+        chosen = self._plan_for(node)
+        return bool(chosen.reached & chosen.rejecting & self._bits[target])
+
     def _plan_for(self, node: Node) -> Plan:
         chosen = self._by_use.get(node.use) or self._by_node.get(node)
         if chosen is None:

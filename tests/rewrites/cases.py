@@ -109,6 +109,21 @@ def _add_input(graph, feeds, name, item):
     return number
 
 
+def with_variable(rewrite, *readers):
+    """A variable `v`, which has a value once `assign` has run, and some nodes that use it."""
+    floating = {"dtype": dtype("float32")}
+    handle = {"shape": shape_attr([3, 5]), "shared_name": "v", "debug_name": "kernel"}
+    nodes = [
+        make_node("value", "Placeholder", **floating),
+        make_node("indices", "Placeholder", dtype=dtype("int32")),
+        make_node("v", "VarHandleOp", **handle, **floating),
+        make_node("assign", "AssignVariableOp", ["v", "value"], validate_shape=True, **floating),
+        *readers,
+    ]
+    feeds = {"value:0": floats(3, 5), "indices:0": ints(5, 3, 2)}
+    return Case(rewrite, GraphDef(node=nodes, versions={"producer": 24}), feeds)
+
+
 def copy_of(graph):
     return GraphDef.FromString(graph.SerializeToString())
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from graphcheck.graph.build import shape_attr, shape_proto
+from graphcheck.graph.build import make_node, shape_attr, shape_proto
 from graphcheck.graph.build import types_attr as list_of_types
 from graphcheck.schema import AttrValue, dtypes
-from tests.rewrites.cases import SPECIAL, Shaped, case, dtype, fixed, floats, ints
+from tests.rewrites.cases import SPECIAL, Shaped, case, dtype, fixed, floats, ints, with_variable
 
 COLUMN = SPECIAL[:, None]
 F32 = np.float32
@@ -164,7 +164,14 @@ def batch_norms():
     yield batch_norm(slow, newest, x, is_training=True, exponential_avg_factor=0.1).outputs(1, 2)
 
 
+def resource_gather(rewrite, batch_dims):
+    attrs = {"dtype": dtype("float32"), "Tindices": dtype("int32"), "batch_dims": batch_dims}
+    gather = make_node("out", "ResourceGather", ["v", "indices", "^assign"], **attrs)
+    return with_variable(rewrite, gather)
+
+
 def indexing():
+    yield resource_gather("resource-gather", 1)
     for params, indices, axis, batch_dims in (
         ((3, 5), (3, 2), 1, 1),
         ((3, 5), (3,), -1, 1),
@@ -222,6 +229,11 @@ def retyped():
     axis = fixed([1], np.int64)
     yield case("index-types", "Sum", floats(2, 3), axis).but(also_for="1.3")
     yield case("index-types", "Transpose", floats(2, 3), np.int64([1, 0])).but(also_for="1.3")
+    blocks = fixed([2], np.int64), np.int64([[1, 2]])
+    yield case("index-types", "SpaceToBatchND", floats(1, 5, 2), *blocks)
+    yield case("index-types", "BatchToSpaceND", floats(2, 5, 2), *blocks)
+    unique = case("index-types", "Unique", ints(4, 9), out_idx=dtype("int64"))
+    yield unique.but(also_for="1.0")
     yield case("index-types", "Fill", np.int64([2, 3]), F32(1.5))
     yield case("index-types", "MatrixBandPart", floats(4, 4), np.int32(-1), fixed(0))
     top = case("index-types", "TopKV2", floats(2, 9), np.int64(3), index_type=dtype("int64"))
@@ -275,6 +287,7 @@ PRESERVED = [
 
 _NMS = *detections(), np.int32(5), F32(0.5), F32(0)
 REFUSED = [
+    resource_gather("negative", -1),
     case("repeats a label", "Einsum", [floats(3)], equation="a->aa"),
     case("equation", "Einsum", [floats(3)], equation="a,b->c"),
     case("soft suppression", "NonMaxSuppressionV5", *_NMS, fixed(0.5, F32)),
@@ -293,7 +306,7 @@ REFUSED = [
     case("fetched", "IdentityN", [floats(2), floats(3)]).outputs(1).but(also_for="1.3"),
     parse_example("ragged", Shaped(RECORDS), [dtypes.INT64]),
     parse_example("vector", RECORDS),
-    case("has no op Erfinv, and no exact rewrite", "Erfinv", floats(3)),
+    case("has no op Erfinv, and no rewrite", "Erfinv", floats(3)),
     case("no CPU kernel for Add", "AddV2", *[ints(9, 3, dtype=np.uint64)] * 2).but(
         rewrite="fails too"
     ),

@@ -31,5 +31,4 @@ def test_every_rewrite_has_a_case():
     tried = {
         e.rewrite for module in (newer_ops, kernel_limits, retired_ops) for e in module.PRESERVED
     }
-    # That one needs a variable: see test_variables.py.
-    assert {rewrite.name for rewrite in REWRITES} - tried == {"resource-gather"}
+    assert {rewrite.name for rewrite in REWRITES} == tried
