@@ -23,6 +23,7 @@ _Step = Generator[Any, Any, _T]
 _Facts = Sequence[Fact]
 
 _MERGES = ("Merge", "RefMerge")
+_ENTERS = ("Enter", "RefEnter")
 _LOOPS = ("While", "StatelessWhile")
 # Ops that run one of some functions: the attrs that name those, and the inputs to skip.
 _CALLS = {
@@ -41,7 +42,9 @@ class _Scope:
     def __init__(self, nodes: dict[str, NodeDef], arguments: dict[str, Fact]) -> None:
         self.nodes = nodes
         self.arguments = arguments
-        self.known: dict[str, _Facts] = {}  # in the order in which they became known
+        self.known: dict[str, _Facts] = {}
+        self.frames: list[bytes] = []  # the loops about whose variables something is assumed
+        self.trail: list[str] = []  # what became known on those assumptions
         self.active: set[str] = set()
         self.widened: dict[str, Fact] = {}  # the last assumption about each loop variable
 
@@ -150,6 +153,8 @@ class Shapes:
             scope.active.add(name)
             facts = scope.known[name] = yield self._outputs(scope, node)
             scope.active.discard(name)
+            if scope.frames:
+                scope.trail.append(name)
         fact = facts[position] if 0 <= position < len(facts) else UNKNOWN
         if fact.shape is None and self._recorded and "_output_shapes" in node.attr:
             return fact._replace(shape=_recorded_rank(node, position))
@@ -176,6 +181,12 @@ class Shapes:
             return (yield from self._merge(scope, node))
         if not (op in RULES or op in _CALLS or op in _LOOPS or op in self._library):
             return ()
+        if op in _ENTERS and set(scope.frames) == {_frame_of(node)}:
+            # What enters a loop is known for good, whatever is assumed inside it.
+            frames, scope.frames = scope.frames, []
+            inputs = yield from self._facts(scope, data_inputs(node))
+            scope.frames = frames
+            return inputs
         inputs = yield from self._facts(scope, data_inputs(node))
         if op in self._library:
             return (yield self._call(op, inputs))
@@ -201,18 +212,21 @@ class Shapes:
         if not back:
             return assumed, SCALAR
         assumed = either(assumed, scope.widened.get(node.name, assumed))
-        scope.known.pop(node.name, None)
+        scope.frames.append(next(_frame_of(n) for r, n in sources.items() if r not in back))
         # The nodes that wait for this one are on the way round, and must be entered again.
-        waiting, scope.active, mark = scope.active, set(), len(scope.known)
+        waiting, scope.active, mark = scope.active, set(), len(scope.trail)
         while True:
             scope.known[node.name] = assumed, SCALAR
             widened = reduce(either, (yield from self._facts(scope, back)), assumed)
             if widened == assumed:
                 scope.active = waiting
+                scope.frames.pop()
+                if not scope.frames:
+                    del scope.trail[mark:]
                 return assumed, SCALAR
             assumed = scope.widened[node.name] = widened
-            while len(scope.known) > mark:
-                scope.known.popitem()
+            while len(scope.trail) > mark:
+                scope.known.pop(scope.trail.pop(), None)
 
     def _loop(self, node: NodeDef, inputs: _Facts) -> _Step[_Facts]:
         """What holds of the variables of a While in every iteration, and so after it."""
@@ -259,6 +273,10 @@ def _either_of(alternatives: Sequence[_Facts]) -> list[Fact]:
 def _named_functions(node: NodeDef, attrs: Sequence[str]) -> list[str]:
     values = [node.attr[key] for key in attrs if key in node.attr]
     return [function.name for value in values for function in value.list.func or [value.func]]
+
+
+def _frame_of(enter: NodeDef | None) -> bytes:
+    return enter.attr["frame_name"].s if enter is not None and "frame_name" in enter.attr else b""
 
 
 def _has_lists(args: Sequence[Any]) -> bool:

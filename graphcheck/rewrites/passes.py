@@ -68,7 +68,8 @@ PASSES: tuple[Pass, ...] = (
         "tensor-lists",
         "Turns a TensorList that a loop fills in order (an RNN's sequence, `map_fn`) into a "
         "TensorArray, and one that is only read, holds one item or declares its items' shape into "
-        "a plain tensor; refuses any other.",
+        "a plain tensor; refuses any other. Where the release has lists, one that grows is resized "
+        "explicitly instead.",
         "control.passes:convert_lists",
         ops=_LISTS,
     ),

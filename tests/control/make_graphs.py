@@ -82,6 +82,12 @@ def guarded_gather(x, n):
 
 
 @traced(MATRIX, COUNT)
+def doubling(x, n):
+    (y,) = counted(n, lambda i, y: (y + y,), x)
+    return tf.cond(n > 1, lambda: y + y, lambda: x * x)
+
+
+@traced(MATRIX, COUNT)
 def case(x, n):
     return tf.switch_case(n - 1, [lambda: x + 1, lambda: nested(x), lambda: tf.ones([1, 3])])
 
@@ -136,6 +142,12 @@ def growing(x, n):
 
 
 @traced(MATRIX, COUNT)
+def appending(x, n):
+    append = lambda i, items: (items.write(items.size(), x * tf.cast(i, tf.float32)),)  # noqa: E731
+    return counted(n + 1, append, tf.TensorArray(tf.float32, 0, dynamic_size=True))[0].stack()
+
+
+@traced(MATRIX, COUNT)
 def overwritten(x, n):
     array = tf.TensorArray(tf.float32, 3, element_shape=[3])
     before = array.write(2, x[0])
@@ -155,8 +167,102 @@ def refused_ragged(x, n):
 
 
 @traced(MATRIX, COUNT)
+def refused_gaps(x, n):
+    array = tf.TensorArray(tf.float32, 1, dynamic_size=True, element_shape=[3])
+    return filled(n, array, lambda i: i * 2, scaled(x[0])).stack()
+
+
+@traced(MATRIX, COUNT)
 def refused_concat(x, n):
     return filled(n + 1, tf.TensorArray(tf.float32, n + 1), lambda i: i, scaled(x)).concat()
+
+
+def random_slices(x, count):
+    random = np.random.RandomState(0)
+
+    def part(size):
+        bound = lambda: random.choice([None, *range(-size - 1, size + 2)])  # noqa: E731
+        cut = slice(bound(), bound(), random.choice([None, 1, 2, -1, -2]))
+        return cut if random.rand() < 0.7 else int(random.randint(-size, size))
+
+    for _ in range(count):
+        parts = [part(size or 2) for size in x.shape]
+        start, stop = sorted(random.randint(0, len(parts) + 1, 2))
+        if random.rand() < 0.5:
+            parts[start:stop] = [Ellipsis]
+        if random.rand() < 0.5:
+            parts.insert(random.randint(len(parts) + 1), None)
+        yield x[tuple(parts)]
+
+
+@traced(tf.TensorSpec([None, 9, 12, 3]))
+def many_ops(x):
+    raw, nn, image = tf.raw_ops, tf.nn, tf.image
+    shape, row, kernel = tf.shape(x), x[0, :, :, 0], tf.ones([2, 3, 3, 4])
+    picks, boxes = tf.zeros([9, 2], tf.int32), tf.reshape(x, [-1, 4])[:5]
+    blocks = tf.space_to_batch(x, [2, 3], [[1, 0], [2, 1]])
+    results = [
+        *random_slices(x, 40),
+        *random_slices(tf.constant([4, 5, 6, 7, 8]), 30),
+        tf.fill(tf.concat([shape[::-1][:2] * 2 - 1, [tf.size(row) // 50, tf.rank(x)]], 0), 1),
+        tf.reshape(x, tf.stack([-1, tf.reduce_prod(tf.gather(shape, [1, 3]))])),
+        tf.zeros(tf.slice(shape, [1], [-1]) % 5),
+        raw.ListDiff(x=tf.range(5), y=[3, 1]),
+        tf.unstack(shape),
+        tf.unstack(row, axis=1),
+        tf.stack([x, x], -2),
+        tf.split(x, [2, -1, 3], 2),
+        tf.split(x, 3, -1),
+        tf.squeeze(x[:, :1, :, :1], [-1]),
+        tf.squeeze(row[None, :1]),
+        tf.tile(x, [2, 1, 3, 1]),
+        tf.pad(x, [[0, 1], [2, 3], [0, 0], [1, 1]], "REFLECT"),
+        tf.transpose(x, [2, 0, 3, 1]),
+        tf.one_hot(picks, 4, axis=1),
+        tf.where(x > 0),
+        tf.where(row[:, :1] > 0, row[:1], x[..., 0]),
+        tf.unique(row[0]),
+        tf.gather(x, picks, axis=2),
+        tf.gather(row, picks, batch_dims=1),
+        tf.gather_nd(x, picks),
+        tf.scatter_nd(picks, row[:, 0], [3, 2]),
+        tf.dynamic_stitch([picks[:, 0]], [row]),
+        tf.broadcast_to(row, [2, 9, 12]),
+        tf.reduce_sum(x, [1, -1]),
+        tf.reduce_max(x, 2, keepdims=True),
+        tf.argmax(x, -2),
+        tf.math.top_k(x, 2),
+        tf.math.unsorted_segment_sum(row, picks[:, 0], 4),
+        tf.matmul(row, row, transpose_a=True),
+        tf.matmul(x[:, None], x[0, :1], adjoint_b=True),
+        tf.einsum("...ij,kj->k...i", x, WEIGHTS[:2]),
+        tf.signal.rfft(row),
+        nn.conv2d(x, kernel, [2, 3], "VALID"),
+        nn.conv2d(x, kernel, 1, [[0, 0], [1, 2], [0, 3], [0, 0]], dilations=2),
+        nn.depthwise_conv2d(x, kernel, [1, 2, 2, 1], "SAME"),
+        nn.conv3d(x[:, None], kernel[None], [1, 1, 2, 2, 1], "VALID"),
+        nn.dilation2d(x, kernel[..., 0], [1, 2, 1, 1], "VALID", "NHWC", [1, 1, 2, 1]),
+        nn.avg_pool2d(x, 3, 2, "SAME"),
+        nn.max_pool_with_argmax(x, 2, 3, "VALID"),
+        nn.depth_to_space(nn.space_to_depth(x, 3), 3),
+        tf.batch_to_space(blocks, [2, 3], [[0, 2], [1, 0]]),
+        image.extract_patches(x, [1, 2, 3, 1], [1, 2, 2, 1], [1, 2, 1, 1], "VALID"),
+        image.crop_and_resize(x, boxes, picks[:5, 0], [2, 3]),
+        image.non_max_suppression_with_scores(boxes, boxes[:, 0], 3),
+        image.combined_non_max_suppression(boxes[None, :, None], boxes[None], 2, 3),
+    ]
+    return tf.nest.flatten(results)
+
+
+@traced(MATRIX, COUNT)
+def changing_shapes(x, n):
+    """The growth of `a` reaches `b` and then `c` only in later iterations."""
+    body = lambda i, a, b, c, d, k: (i + 1, tf.concat([a, a], 1), a, b, d, k + 1)  # noqa: E731
+    loose, scalar = tf.TensorShape([None, None]), tf.TensorShape([])
+    state = tf.while_loop(
+        lambda i, *_: i < n, body, (0, x, x, x, x, 1), (scalar, *[loose] * 4, scalar)
+    )
+    return *state, tf.zeros([state[-1]]), tf.cond(n > 1, lambda: x, lambda: x[0])
 
 
 def recurrent(library):

@@ -5,16 +5,9 @@ import pytest
 
 from tests.control.helpers import RELEASES, adapted, assert_same, ops_of, values
 
-FLOW = ["calls", "loop", "swapping_loop", "nested_loops", "branches", "guarded_gather", "case"]
-LISTS = [
-    "with_gradient",
-    "map_rows",
-    "map_types",
-    "scans",
-    "partly_filled",
-    "growing",
-    "overwritten",
-]
+BRANCHES = ["calls", "branches", "guarded_gather", "case", "doubling"]
+LOOPS = ["loop", "swapping_loop", "nested_loops", "with_gradient"]
+LISTS = ["map_rows", "map_types", "scans", "partly_filled", "growing", "appending", "overwritten"]
 RNNS = ["keras3", "keras3_lowered", "keras2", "keras2_lowered"]
 
 
@@ -31,7 +24,7 @@ def feeds_for(name, inputs):
             yield dict(zip(inputs, given, strict=False))
 
 
-@pytest.mark.parametrize("name", FLOW + LISTS + RNNS)
+@pytest.mark.parametrize("name", BRANCHES + LOOPS + LISTS + RNNS)
 def test_same_values_in_old_releases(name, traced, real):
     graph, inputs, outputs = traced(name)
     works = {version: adapted(graph, version, outputs) for version in RELEASES}
@@ -73,6 +66,7 @@ def test_what_was_kept_for_gradients_goes(traced):
     [
         ("refused_overwritten", "not just filled in order"),
         ("refused_ragged", "not just filled in order"),
+        ("refused_gaps", "its list grows"),
         ("refused_concat", "goes to TensorListConcatV2"),
     ],
 )
@@ -83,3 +77,13 @@ def test_a_list_that_no_array_equals_is_refused_and_left_working(name, reason, t
     *_, feeds = feeds_for(name, inputs)
     expected = values(real("local"), graph, outputs, feeds)
     assert_same(values(real("local"), work.graph, outputs, feeds), expected)
+
+
+def test_a_list_that_grows_is_resized_first_where_lists_exist(traced, real):
+    graph, inputs, outputs = traced("refused_gaps")
+    for version in ("1.15.5", "2.4.4"):
+        work = adapted(graph, version, outputs)
+        assert {"StatelessWhile", "TensorListResize"} <= ops_of(work.graph)
+        for feeds in feeds_for("refused_gaps", inputs):
+            expected = values(real("local"), graph, outputs, feeds)
+            assert_same(values(real(version), work.graph, outputs, feeds), expected)

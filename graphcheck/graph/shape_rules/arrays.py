@@ -164,7 +164,10 @@ def _concat(call: Call) -> Fact:
         return shaped([None] * max(rank, 1))
     axis = axis_in(axis, rank)
     shapes = [part.shape or (None,) * rank for part in parts]
-    dims = list(reduce(both, ((*s[:axis], None, *s[axis + 1 :]) for s in shapes), None) or ())
+    dims = [
+        next((size for size in sizes if size is not None), None)
+        for sizes in zip(*shapes, strict=True)
+    ]
     dims[axis] = total([shape[axis] for shape in shapes])
     return shaped(dims, _joined(parts, axis))
 

@@ -30,10 +30,15 @@ def _read(call: Call) -> Shape | None:
     return call.inputs[0].element
 
 
+@rule("HashTable HashTableV2")
+def _table(call: Call) -> Fact:
+    return Fact(element=())
+
+
 @rule("LookupTableFind LookupTableFindV2")
 def _find(call: Call) -> Shape | None:
-    # The default has the shape of one value, or of the whole result.
-    return call.inputs[1].shape if call.inputs[2].shape == () else None
+    # Other kinds of table may have vectors for keys or values.
+    return call.inputs[1].shape if call.inputs[0].element == () else None
 
 
 @rule("LookupTableSize LookupTableSizeV2 TensorArraySizeV3 TensorListLength")

@@ -44,7 +44,7 @@ def _chooser(host: Host, site: Site, dtype: int) -> str:
         for body in site.bodies
     ):
         raise Refusal("its inputs and outputs do not match those of its branches")
-    gate = entry_gate(host, site, [dtype, *site.bodies[0].argument_types])
+    _, gate = entry_gate(host, site, [dtype, *site.bodies[0].argument_types])
     return host.typed(f"{site.node.name}/choice", "Identity", dtype, site.inputs[0], *gate)
 
 
@@ -55,13 +55,13 @@ def _lower(host: Host, site: Site, ways: list[_Way]) -> None:
     def switched(ref: str, dtype: int, test: str, port: int) -> str:
         if (ref, test) not in switches:
             switches[ref, test] = host.typed(f"{name}/Switch", "Switch", dtype, ref, test)
-        return ref_to(switches[ref, test], port)
+        # The optimizer of 1.15 and 2.4 kills a branch that adds a Switch's output to itself.
+        return host.typed(f"{name}/input", "Identity", dtype, ref_to(switches[ref, test], port))
 
     endings = []
     for (label, test, port), body in zip(ways, site.bodies, strict=True):
         prefix = f"{name}/{label}"
-        taken = switched(test, dtypes.BOOL, test, port)
-        pivot = host.typed(f"{prefix}/pivot", "Identity", dtypes.BOOL, taken)
+        pivot = switched(test, dtypes.BOOL, test, port)
         pairs = zip(site.inputs[1:], first.argument_types, strict=True)
         arguments = [switched(ref, dtype, test, port) for ref, dtype in pairs]
         results, effects = host.paste(body, prefix, arguments, [f"^{pivot}"], site.node.device)

@@ -175,22 +175,19 @@ def _reserve(editor: ListEditor, name: str, dtype: int, item: Shape | None) -> N
 
 def _set_item(editor: ListEditor, name: str, dtype: int, is_single: bool) -> None:
     host, (rows, index, item) = editor.host, editor.wiring.inputs[name][:3]
-    node, inside = editor.wiring.nodes[name], f"^{node_of(rows)}"
+    inside = "^" + host.typed(f"{name}/before", "Identity", dtype, rows)
     zero = host.const(f"{name}/zero", 0, INT32, inside)
     if is_single:
         # The old list and the index are not needed, but they must be alive.
-        alive = [
-            "^" + host.typed(f"{name}/before", "Identity", dtype, rows),
-            "^" + host.typed(f"{name}/index", "Identity", INT32, index),
-        ]
-        editor.replace(name, "ExpandDims", [item, zero, *alive], T=dtype)
+        alive = "^" + host.typed(f"{name}/index", "Identity", INT32, index)
+        editor.replace(name, "ExpandDims", [item, zero, alive], T=dtype)
         return
     count = host.add(f"{name}/count", "Gather", _length_inputs(editor, name, dtype), **_INT_GATHER)
     one = host.const(f"{name}/one", 1, INT32, inside)
     positions = host.add(f"{name}/range", "Range", [zero, count.name, one]).name
     # Of two rows for one position, DynamicStitch keeps the later.
     editor.replace(name, "DynamicStitch", [positions, index, rows, item], T=dtype)
-    node.attr["N"].i = 2
+    editor.wiring.nodes[name].attr["N"].i = 2
 
 
 def _length_inputs(editor: ListEditor, name: str, dtype: int) -> list[str]:

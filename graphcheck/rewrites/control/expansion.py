@@ -173,11 +173,11 @@ class _Run:
         return sizes[root]
 
 
-def entry_gate(host: Host, site: Site, types: Sequence[int]) -> list[str]:
-    """A control input that is live, and in the right loop, just when the node would have run."""
-    name = site.node.name
-    controls = list(site.controls)
+def entry_gate(host: Host, site: Site, types: Sequence[int]) -> tuple[list[str], list[str]]:
+    """The node's inputs, and a control input that is live just when the node would have run."""
+    name, inputs, controls = site.node.name, site.inputs, site.controls
     if site.framed:
-        for i, (ref, dtype) in enumerate(zip(site.inputs, types, strict=True)):
-            controls.append("^" + host.typed(f"{name}/input_{i}", "Identity", dtype, ref))
-    return host.joined(f"{name}/start", controls)
+        pairs = enumerate(zip(inputs, types, strict=True))
+        inputs = [host.typed(f"{name}/input_{i}", "Identity", t, ref) for i, (ref, t) in pairs]
+        controls = [*controls, *(f"^{ref}" for ref in inputs)]
+    return inputs, host.joined(f"{name}/start", controls)

@@ -36,10 +36,13 @@ def _inline(host: Host, site: Site) -> None:
     if [len(body.arguments) for body in site.bodies] != [len(site.inputs)]:
         raise Refusal("its inputs do not match the arguments of its function")
     body = site.bodies[0]
-    gate = entry_gate(host, site, body.argument_types)
-    results, effects = host.paste(body, node.name, site.inputs, gate, node.device)
+    inputs, gate = entry_gate(host, site, body.argument_types)
+    results, effects = host.paste(body, node.name, inputs, gate, node.device)
     after = gate + host.joined(f"{node.name}/effects", effects)
-    host.replace(node, results, body.result_types, after, host.producers(site.inputs))
+    inputs_ready = (
+        [] if site.framed else host.producers(site.inputs)
+    )  # else the gate waits for them
+    host.replace(node, results, body.result_types, after, inputs_ready)
 
 
 CALLS = {

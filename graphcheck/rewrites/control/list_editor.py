@@ -11,6 +11,7 @@ from graphcheck.graph.shapes import Shapes
 from graphcheck.graph.wiring import Wiring
 from graphcheck.rewrites.changes import Refusal
 from graphcheck.rewrites.control.definitions import op_lookup
+from graphcheck.rewrites.control.growth import resizes
 from graphcheck.rewrites.control.host import Host, become, forget_outputs
 from graphcheck.schema import GraphDef, dtypes
 
@@ -45,8 +46,7 @@ class ListEditor:
         return dtype
 
     def resizes(self, name: str) -> bool:
-        attr = self.wiring.nodes[name].attr
-        return "resize_if_index_out_of_bounds" in attr and attr["resize_if_index_out_of_bounds"].b
+        return resizes(self.wiring.nodes[name])
 
     def declared_shape(self, name: str) -> Shape | None:
         """The shape that a list op declares for each item, which may be partial or None."""

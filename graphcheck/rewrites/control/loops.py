@@ -17,7 +17,7 @@ def _lower(host: Host, site: Site) -> None:
     node, name = site.node, site.node.name
     cond, body = _checked_bodies(site)
     types = body.argument_types
-    gate = entry_gate(host, site, types)
+    _, gate = entry_gate(host, site, types)
     changing = _changing(body) or [0]
     # The loop's pace is tied to one variable, which is never pruned: best not an accumulator.
     anchor = min(changing, key=lambda i: types[i] == dtypes.VARIANT)

@@ -18,6 +18,7 @@ from graphcheck.rewrites.control import inline
 from graphcheck.rewrites.control.branches import BRANCHES
 from graphcheck.rewrites.control.definitions import op_lookup, takes
 from graphcheck.rewrites.control.expansion import DIRECT_CALL, Expander, expand
+from graphcheck.rewrites.control.growth import resize_before_setting
 from graphcheck.rewrites.control.loops import LOOPS
 from graphcheck.schema import GraphDef, NodeDef
 
@@ -39,6 +40,7 @@ def inline_calls(work: Adaptation) -> None:
 
 def lower_control_flow(work: Adaptation) -> None:
     """Lists are converted in the main graph, so a list that must go takes every function along."""
+    resize_before_setting(work)
     nodes = (n for n in _used_nodes(work.graph) if n.op in _CONTROL_FLOW or _is_list_op(n))
     if any(_rejected(work, node) for node in nodes):
         lower_everything(work)

@@ -9,6 +9,7 @@ gathered, with zeros for those that were not reached, and made a list again for 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from graphcheck.findings import Shape
@@ -38,6 +39,7 @@ class _Sequence(NamedTuple):
     write: str
     variable: _Variable
     counter: _Variable
+    length: str | None  # the TensorListLength that stands for the counter
     reserve: str
     exit: str
     carriers: list[str]  # the nodes that pass the list round the loop
@@ -50,10 +52,8 @@ def convert_sequences(editor: ListEditor) -> list[str]:
     """Returns the TensorListSetItem nodes that became writes to an array."""
     sequences = []
     for write in editor.wiring.named({"TensorListSetItem"}):
-        try:
+        with suppress(Refusal):  # `dense` converts it then, or says why nothing can
             sequences.append(_match(editor, write))
-        except Refusal:
-            continue  # `dense` converts it, or says why nothing can
     for sequence in sequences:
         _gather(editor, sequence, _write_to_array(editor, sequence))
     return [sequence.write for sequence in sequences]
@@ -88,6 +88,17 @@ def _counts_from_zero(editor: ListEditor, counter: _Variable) -> bool:
     return len(terms) == 2 and [values(ref) for ref in others] == [(1,)]
 
 
+def _any_counter(editor: ListEditor, beside: _Variable) -> _Variable:
+    wiring = editor.wiring
+    for switch in wiring.readers(wiring.input(beside.switch, 1)):
+        with suppress(Refusal):
+            counter = _variable(editor, ref_to(switch, 1))
+            attr = wiring.nodes[switch].attr
+            if "T" in attr and attr["T"].type == INT32 and _counts_from_zero(editor, counter):
+                return counter
+    raise Refusal("its loop has no counter")
+
+
 def _with_copies(editor: ListEditor, *refs: str) -> Iterator[str]:
     """The nodes that read `refs`, directly or through Identity nodes, and those too."""
     seen = set()
@@ -104,15 +115,21 @@ def _with_copies(editor: ListEditor, *refs: str) -> Iterator[str]:
 def _match(editor: ListEditor, write: str) -> _Sequence:
     wiring = editor.wiring
     _require(len(wiring.inputs[write]) == 3)
-    variable, counter = (_variable(editor, ref) for ref in wiring.inputs[write][:2])
-    _require(variable.update == write and _counts_from_zero(editor, counter))
-    _require(len({node_of(wiring.input(v.switch, 1)) for v in (variable, counter)}) == 1)
+    variable = _variable(editor, wiring.input(write))
     reserve = node_of(wiring.origin(wiring.input(variable.enter), _COPIES))
     _require(wiring.op(reserve) == "TensorListReserve" and len(wiring.inputs[reserve]) == 2)
+    index = wiring.origin(wiring.input(write, 1), _COPIES)
+    length = index if wiring.op(index) == "TensorListLength" else None
+    if length:  # appending to a list that starts empty, so its length counts the iterations
+        _require(_variable(editor, wiring.input(length)) == variable)
+        _require(editor.shapes.values(wiring.input(reserve, 1)) == (0,))
+    counter = _any_counter(editor, variable) if length else _variable(editor, index)
+    _require(variable.update == write and _counts_from_zero(editor, counter))
+    _require(len({node_of(wiring.input(v.switch, 1)) for v in (variable, counter)}) == 1)
 
     own = (variable.enter, variable.merge, variable.switch, variable.next_iteration)
     inside = (*own[:2], ref_to(variable.switch, 1), write, variable.next_iteration)
-    carriers = [name for name in _with_copies(editor, *inside) if name != write]
+    carriers = [name for name in _with_copies(editor, *inside) if name not in (write, length)]
     _require(all(name in own or wiring.op(name) in _COPIES for name in carriers))
     _require(editor.fetched.isdisjoint(map(tensor_name, [*carriers, write])))
     exits = wiring.readers(variable.switch)
@@ -126,11 +143,11 @@ def _match(editor: ListEditor, write: str) -> _Sequence:
         try:
             stacked = both(stacked, editor.declared_shape(stack))
         except ValueError:
-            _require(False)
+            raise Refusal("the ops on its list disagree about the rank of an item") from None
     carriers.append(variable.enter)
     dtype = editor.item_type(write)
     return _Sequence(
-        write, variable, counter, reserve, exits[0], carriers, dtype, declared, stacked
+        write, variable, counter, length, reserve, exits[0], carriers, dtype, declared, stacked
     )
 
 
@@ -162,6 +179,8 @@ def _write_to_array(editor: ListEditor, sequence: _Sequence) -> str:
     for name in sequence.carriers:
         wiring.nodes[name].attr["T"].type = _FLOW
         forget_outputs(wiring.nodes[name])
+    if sequence.length:
+        editor.replace(sequence.length, "Identity", [ref_to(sequence.counter.switch, 1)], T=INT32)
     flow, index, item = wiring.inputs[write]
     editor.replace(write, "TensorArrayWriteV3", [handle, index, item, flow], T=sequence.dtype)
     return array
