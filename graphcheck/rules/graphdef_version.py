@@ -3,7 +3,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from graphcheck.findings import Stage
 from graphcheck.rules.rule import Problem, Rule
+from graphcheck.rules.strictness import Strictness
 from graphcheck.rules.subject import Subject
 from graphcheck.rules.wording import use_one_of
 from graphcheck.targets.facts import releases_where
@@ -15,7 +17,8 @@ def check(subject: Subject, target: Target) -> Iterator[Problem]:
     if message := _objection(versions, target):
         having = releases_where(lambda release: not _objection(versions, release))
         fix = use_one_of(having, "No release in the catalog accepts it; export it again.")
-        yield Problem("error", "import", message, fix)
+        stage: Stage = "import" if Strictness.of(target).attrs_at_import else "run"
+        yield Problem("error", stage, message, fix)
 
 
 def _objection(versions: Any, target: Target) -> str | None:

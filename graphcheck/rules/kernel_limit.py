@@ -72,8 +72,9 @@ def _demands(subject: Subject) -> Iterator[_Demand]:
                 yield from _demands_of_attrs(use, nodes)
     grouped = [node for node in subject.running(["Conv2D"]) if _is_grouped(subject, node)]
     # Keras asks for XLA around a grouped convolution, where the CPU kernel plays no part.
-    if plain := [node for node in grouped if not _is_compiled(subject, node)]:
-        yield _Demand("grouped_conv", "grouped convolution", plain)
+    for probe, compiled in (("grouped_conv", False), ("grouped_conv_under_xla", True)):
+        if nodes := [node for node in grouped if _is_compiled(subject, node) == compiled]:
+            yield _Demand(probe, "grouped convolution", nodes)
     for op in ("Softmax", "LogSoftmax"):
         shapes = {node: _input_shape(subject, node, 0) for node in subject.running([op])}
         if nodes := [node for node, shape in shapes.items() if shape and len(shape) != 2]:

@@ -43,7 +43,6 @@ class Worker:
 
     def __init__(self, interpreter: Interpreter) -> None:
         self.interpreter = interpreter
-        self._timeout = _timeout_seconds()
         self._numbers = itertools.count()
         self._process: subprocess.Popen[bytes] | None = None
         self._version = ""
@@ -83,7 +82,7 @@ class Worker:
         try:
             with open(self._folder / "log", "ab") as log:
                 self._process = subprocess.Popen(
-                    [python, _SERVE],
+                    [python, _SERVE, self._folder],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
@@ -122,11 +121,12 @@ class Worker:
 
     def _receive(self, request: Path) -> Any:
         try:
-            answered = self._answers.get(timeout=self._timeout)
+            timeout = _timeout_seconds()
+            answered = self._answers.get(timeout=timeout)
         except queue.Empty:
             self._stop()
             raise WorkerError(
-                f"TensorFlow gave no answer in {self._timeout:g} seconds and was stopped.",
+                f"TensorFlow gave no answer in {timeout:g} seconds and was stopped.",
                 "If the model needs longer, set GRAPHCHECK_TIMEOUT to a number of seconds.",
             ) from None
         except BaseException:

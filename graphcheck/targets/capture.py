@@ -33,7 +33,7 @@ def capture(interpreter: Interpreter) -> Target:
         facts, records = _registry(worker, contrib=False)
         probes: dict[str, Any] = _run_probes(worker, {**loading_probes(), **kernel_probes()})
         for name, with_onednn in _run_probes(onednn_worker, kernel_probes()).items():
-            if with_onednn != probes[name]:
+            if with_onednn and not probes[name]:
                 probes[name] = "by processor"
         probes["dtypes"] = [dtype for dtype in facts["dtypes"] if not dtypes.is_ref(dtype)]
         probes["refused_casts"] = _refused_casts(worker, probes["dtypes"])

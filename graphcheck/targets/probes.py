@@ -10,8 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from graphcheck.graph.build import const_node, make_node, shape_proto, small_tensor, type_attr
-from graphcheck.schema import GraphDef, NodeDef, TensorProto, dtypes
+from graphcheck.graph.build import (
+    const_node,
+    make_node,
+    shape_proto,
+    small_tensor,
+    type_attr,
+    types_attr,
+)
+from graphcheck.schema import AttrValue, GraphDef, NodeDef, TensorProto, dtypes
 
 _FLOAT = type_attr(dtypes.FLOAT32)
 _PRODUCER = 21  # of the first release, so no op in a probe is deprecated
@@ -67,6 +74,22 @@ def _with_function(probe: Probe, op: str) -> Probe:
     return probe
 
 
+def _norm_gradient(recorded_size: int) -> Probe:
+    """The shape function of this op changed, which strands the training graphs of either side."""
+    image = const_node("image", small_tensor(1.0, dtypes.FLOAT32, [1, 1, 1, 2]))
+    channels = const_node("channels", small_tensor([1.0, 1.0], dtypes.FLOAT32))
+    shapes = map(shape_proto, ([1, 1, 1, 2], [2], [2], [recorded_size], [recorded_size]))
+    gradient = make_node(
+        "other",
+        "FusedBatchNormGrad",
+        ["image", "image", "channels", "channels", "channels"],
+        T=_FLOAT,
+        is_training=False,
+        _output_shapes=AttrValue(list={"shape": list(shapes)}),
+    )
+    return _beside_out(image, channels, gradient)
+
+
 def loading_probes() -> dict[str, Probe]:
     broken_call = _with_function(_beside_out(make_node("other", "f", ["out"])), "NoSuchOp")
     working_call = _with_function(_kernel("f", np.ones(2), expected=-np.ones(2)), "Neg")
@@ -86,9 +109,32 @@ def loading_probes() -> dict[str, Probe]:
         "skips_negative_const_off_path": _beside_out(const_node("other", negative)),
         "prunes_function_bodies": dead_node,
         "function_calls": working_call,
+        "norm_gradient_recorded_full": _norm_gradient(recorded_size=2),
+        "norm_gradient_recorded_empty": _norm_gradient(recorded_size=0),
         "angle_in_name": _beside_out(_negation("a>b")),
         "empty_const": Probe(_graph(values, empty_axis, expand), expected=np.ones((1, 1))),
     }
+
+
+def _under_xla(probe: Probe) -> Probe:
+    """The same op in a function that is marked to be compiled, as Keras writes some."""
+    *inputs, op = probe.graph.node
+    names = [node.name for node in inputs]
+    types = {"Tin": types_attr([dtypes.FLOAT32] * len(names)), "Tout": types_attr([dtypes.FLOAT32])}
+    function = AttrValue(func={"name": "f"})
+    call = make_node("out", "PartitionedCall", names, f=function, _XlaMustCompile=True, **types)
+    graph = _graph(*inputs, call)
+    graph.library.function.add(
+        signature={
+            "name": "f",
+            "input_arg": [{"name": name, "type": dtypes.FLOAT32} for name in names],
+            "output_arg": [{"name": "y", "type": dtypes.FLOAT32}],
+        },
+        node_def=[op],
+        ret={"y": "out:output:0"},
+        attr={"_XlaMustCompile": AttrValue(b=True), "_noinline": AttrValue(b=True)},
+    )
+    return Probe(graph, probe.feeds, probe.expected)
 
 
 def _capability_probes() -> dict[str, Probe]:
@@ -103,6 +149,7 @@ def _capability_probes() -> dict[str, Probe]:
     window, one = np.ones((2, 2, 2, 1)), np.ones((1, 1, 2, 1))
     spread = np.pad(np.zeros((1, 1, 1, 1)), [(0, 0), (1, 1), (1, 1), (0, 0)])
     spread[:, ::2, ::2] = 1
+    grouped = _kernel("Conv2D", image, np.ones((1, 1, 1, 2)), expected=image, **valid)
     return {
         "softmax_any_rank": _kernel("Softmax", logits, expected=logits + 0.25),
         "conv_dilations": _kernel(
@@ -127,7 +174,8 @@ def _capability_probes() -> dict[str, Probe]:
             dilations=[1, 2, 2, 2, 1],
             **valid_3d,
         ),
-        "grouped_conv": _kernel("Conv2D", image, np.ones((1, 1, 1, 2)), expected=image, **valid),
+        "grouped_conv": grouped,
+        "grouped_conv_under_xla": _under_xla(grouped),
         "explicit_padding_Conv2D": _kernel(
             "Conv2D", image, one, expected=padded.sum(-1, keepdims=True), **explicit
         ),

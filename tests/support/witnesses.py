@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphcheck.graph.build import shape_attr, shape_proto, type_attr, types_attr
+from graphcheck.graph.build import shape_attr, shape_proto, types_attr
 from graphcheck.schema import AttrValue, GraphDef, dtypes
 from tests.support.graphs import BOOL, FLOAT, INT32, INT64, STRING, const, graph, node, placeholder
 
@@ -61,6 +61,11 @@ def _pooled(layout):
 def _typed(op, dtype):
     cast = node("cast", "Cast", "x", SrcT=FLOAT, DstT=dtype)
     return on_x(cast, node("out", op, "cast", T=dtype))
+
+
+def _near(dtype):
+    cast = node("cast", "Cast", "x", SrcT=FLOAT, DstT=dtype)
+    return on_x(cast, node("out", "ApproximateEqual", "cast", "cast", T=dtype))
 
 
 def _sum_with(constant):
@@ -155,12 +160,7 @@ WITNESSES = [
     ),
     Witness("graphdef-version", on_x(exp(), min_consumer=99999), on_x(exp(), min_consumer=12)),
     Witness("no-kernel", on_x(exp(_kernel="none")), _CLEAN),
-    Witness(
-        "no-kernel",
-        _typed("Softmax", type_attr(dtypes.BFLOAT16)),
-        _CLEAN,
-        ("2.4.4",),
-    ),
+    Witness("no-kernel", _near(INT32), _near(FLOAT), ("1.4.0", "2.4.4", "local")),
     Witness("kernel-limit", _pooled("NCHW"), _pooled("NHWC"), ("1.4.0", "1.15.5", "2.4.4")),
     Witness("device-pin", on_x(exp(device="/gpu:0")), on_x(exp(device="/cpu:0"))),
     Witness("device-pin", on_x(exp(device="/job:ps/task:0")), on_x(exp(device="/job:localhost"))),

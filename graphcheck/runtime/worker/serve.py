@@ -8,6 +8,7 @@ import importlib
 import json
 import os
 import queue
+import shutil
 import sys
 import threading
 import traceback
@@ -49,6 +50,7 @@ def _read_requests(requests: "queue.Queue[str]") -> None:
     with os.fdopen(os.dup(0), "rb") as lines:
         for line in lines:
             requests.put(json.loads(line.decode()))
+    shutil.rmtree(sys.argv[1], ignore_errors=True)  # the scratch folder of a client that was killed
     os._exit(0)
 
 
