@@ -73,6 +73,10 @@ def test_an_unknown_op_is_placed(op, says):
     assert says in found.message + found.advice
 
 
+def test_a_name_that_is_cut_off_is_not_called_a_custom_op():
+    assert "cuts off" in root("Op type not registered 'FusedBat").message
+
+
 def test_a_target_overrides_what_the_log_tells():
     assert root(WHERE_ATTR, target="1.2").command.endswith("-t 1.2")
 

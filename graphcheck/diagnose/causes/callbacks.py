@@ -12,6 +12,10 @@ from graphcheck.diagnose.wording import INSPECT, Advice, wording
 _CALLBACK_NAME = re.compile(r"(?:py_func(?:tion)?|numpy_function)\(\s*(?:func=)?(?!lambda)([\w.]+)")
 _CALLBACK_SIGN = re.compile(r"PyFunc|pyfunc_\d|script_ops\.py|py_func\.cc", re.IGNORECASE)
 _TOKEN_LOST = re.compile(r"callback\W*(?:with|pyfunc)|KeyError\W*[ub]?\W*pyfunc")
+_STATUS = re.compile(  # the forms that only TensorFlow writes
+    r"(?:Invalidargument|INVALID_ARGUMENT|(?:InvalidArgument|Unknown|Unimplemented|OutOfRange"
+    r"|ResourceExhausted)Error(?:\(seeabovefortraceback\))?):"
+)
 _REPORT = 12_000
 
 # What an exception says, then what that means and what to do.
@@ -97,10 +101,10 @@ def raised_in_callback(seen: Sighting) -> Advice | None:
     """TensorFlow reports a callback's exception as a status whose text is that exception."""
     exception, report = seen["exception"], _report(seen)
     packed = "".join(report.split())
-    status = re.match(r"\w+Error(?: \(see above for traceback\))?: ", seen.line)
+    status = _STATUS.match(seen.packed)
     if not (status or _CALLBACK_SIGN.search(packed) or "op_kernel.cc" in seen.head):
         return None
-    if _TOKEN_LOST.search(exception + packed[:80]) or not seen.in_tensorflow:
+    if _TOKEN_LOST.search(exception + packed[:80]) or not (status or seen.in_tensorflow):
         return None
     if "tensorflow." in exception and not _CALLBACK_SIGN.search(packed):
         return None

@@ -90,6 +90,7 @@ def unsupported_cast(seen: Sighting) -> Advice:
     "only supports <the |>NHWC",
     "only supports <the |>NDHWC",
     "only support NHWC",
+    "only supported for NHWC",
     "Invalid argument <Error|> Default <Max|Avg> PoolingOp",
     "Only NHWC data_format supported on CPU",
     "NCHW format is not supported",

@@ -74,14 +74,15 @@ def absent_resource(seen: Sighting) -> Advice | None:
 @wording("You must feed a value for placeholder tensor {node}")
 def unfed_placeholder(seen: Sighting) -> Advice:
     node = seen["node"]
-    stated = re.search(r"withdtype([a-z]+?\d*)(?:andshape(\[[^\]]*\]))?(?![a-z\d])", seen.packed)
+    stated = re.search(r"withdtype(bool|string|resource)", seen.packed)
     dtype = stated[1] if stated else ""
+    holds_many = re.search(r"withdtype\w{1,12}andshape\[(?!1?\])", seen.packed)
     if dtype == "resource":
         return uninitialised_variable(seen)
     if dtype == "string" and re.search("handle|iterator", node, re.IGNORECASE):
         return _PIPELINE
     last_name = node.rpartition("/")[2] if "Placeholder" not in node else node
-    if (stated and stated[2]) or not (dtype == "bool" or _TRAINING_NAME.search(last_name)):
+    if holds_many or not (dtype == "bool" or _TRAINING_NAME.search(last_name)):
         return Advice(
             "node-name",
             f"The outputs need the input '{node}', and nothing was fed under that name.",

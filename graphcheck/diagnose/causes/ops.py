@@ -16,6 +16,11 @@ _FUNCTION_NAME = re.compile(r"[a-z_]|\w+_[0-9a-zA-Z]{8,12}$")
 
 @wording("Op type not registered {op}", "Op type not found {op}")
 def unregistered(seen: Sighting) -> Advice:
+    if re.fullmatch(r"[^']*'[\w>]+(?:\.\.\.)?", seen.packed) and not any(
+        catalog.history(seen["op"])
+    ):
+        message = f"This runtime lacks an op whose name the log cuts off at '{seen['op']}'."
+        return Advice("unknown-op", message, "Find the ops that it lacks.", INSPECT)
     return _unknown_op(seen, python_importer=False)
 
 
@@ -32,7 +37,8 @@ def missing_from_python_registry(seen: Sighting) -> Advice | None:
         return _unknown_op(seen, python_importer=False)
     op = seen["op"]
     compound = re.fullmatch(r"(?:[A-Z]+[a-z\d]+){2,}", op)  # 'Size' could be anybody's key
-    if compound and not seen.traceback and any(catalog.history(op)):
+    known = any(catalog.history(op)) or any(re.match(prefix, op) for prefix, _ in _PACKAGES)
+    if compound and known and not seen.traceback:
         return _unknown_op(seen, python_importer=False)
     return None
 
