@@ -59,6 +59,7 @@ from graphcheck.cli.common import (
 @click.pass_context
 def command(
     context: click.Context,
+    /,
     a: str,
     b: str | None,
     shapes: tuple[str, ...],

@@ -165,7 +165,10 @@ def _inputs(a: Side, b: Side, matching: Matching, options: VerifyOptions) -> Inp
         names = (b.key_of(theirs), theirs, theirs.removesuffix(":0"), a.key_of(ours))
         aliases.update({name: ours for name in names if name})
     aliases.update({name: s.name for s in specs for name in (s.name, s.name.removesuffix(":0"))})
-    return Inputs(a.graph, specs, options, aliases, folder=a.model.folder)
+    # A frozen graph holds its vocabularies and the sizes of its tables, so it tells more.
+    same_names = all(ours == theirs for ours, theirs in matching.inputs)
+    graph = b.graph if same_names and a.model.checkpoint and not b.model.checkpoint else a.graph
+    return Inputs(graph, specs, options, aliases, folder=a.model.folder)
 
 
 def _compare(

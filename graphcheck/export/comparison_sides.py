@@ -9,6 +9,7 @@ from typing import Any
 from graphcheck.errors import InputError, UsageError
 from graphcheck.export.endpoints import choose_endpoints
 from graphcheck.export.options import Reading
+from graphcheck.export.tables import INIT_OP
 from graphcheck.export.values import typed_array
 from graphcheck.findings import TensorSpec
 from graphcheck.formats.model import Model
@@ -50,9 +51,7 @@ class Side:
     @property
     def names_are_meaningful(self) -> bool:
         """Whether an inner tensor is the same as its namesake in an export of this model."""
-        return self.model.format != "saved-model" or not self.model.meta.HasField(
-            "object_graph_def"
-        )  # type: ignore[union-attr]
+        return not (self.model.meta and self.model.meta.HasField("object_graph_def"))
 
     def choose(self, wanted: Sequence[str]) -> None:
         """Set the default outputs, from the signature that has `wanted` if there is one."""
@@ -128,6 +127,8 @@ class Side:
         return TensorSpec(tensor, known, Shapes(self.graph).of(tensor))
 
     def source(self, outputs: Sequence[str], inputs: Sequence[str]) -> Source:
+        if self.model.meta is None and INIT_OP in self.nodes:
+            return Source(self.model, self.fixed, [INIT_OP])
         needed = traverse.reachable(self.nodes, outputs, fed=inputs)
         fillers = [
             node.name
@@ -192,6 +193,11 @@ def _outputs(a: Side, b: Side, notes: list[str]) -> Pairs:
         ours = theirs
     elif _is_training_graph(b) and _has_all(b, ours):
         theirs = ours
+    # A frozen graph shows only the outputs that nothing consumes; a signature names them all.
+    elif a.keys and not b.keys:
+        theirs = _counterparts(a, b) or theirs
+    elif b.keys and not a.keys:
+        ours = _counterparts(b, a) or ours
     pairs = _paired(a, b, ours, theirs, "outputs", notes)
     pairs = pairs or [(t, t) for t in [*theirs, *ours] if _has_all(a, [t]) and _has_all(b, [t])]
     if not pairs:
@@ -205,6 +211,11 @@ def _outputs(a: Side, b: Side, notes: list[str]) -> Pairs:
         if alone := [tensor for tensor in outputs if tensor not in compared]:
             notes.append(f"Not compared, as only {side.model.path} gives it: {listing(alone)}.")
     return pairs
+
+
+def _counterparts(signed: Side, other: Side) -> list[str]:
+    by_key = [tensor_name(signed.key_of(tensor) or tensor) for tensor in signed.outputs]
+    return next((names for names in (signed.outputs, by_key) if _has_all(other, names)), [])
 
 
 def _is_training_graph(side: Side) -> bool:

@@ -32,8 +32,8 @@ def keras_hosts(model: Model, targets: Sequence[Target], builds: bool) -> list[I
     generation = keras_generation(model)
     named = [target.interpreter for target in targets if target.interpreter]
     local = local_interpreter()
-    hosts = [host for host in named if local and host.python == local.python][:1] or [local]
-    hosts += named
+    # A target's form of the local interpreter comes with the user's --import modules.
+    hosts = [next((host for host in named if local and host.python == local.python), local), *named]
     installed = {_numbers(version): python for version, python in installed_releases().items()}
     if generation is not None:
         fitting = sorted(v for v in installed if v[0] == 2 and v[1] in _MINORS[generation])

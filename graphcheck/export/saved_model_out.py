@@ -14,6 +14,7 @@ from graphcheck.errors import InputError, RefusedError, UsageError
 from graphcheck.export import saved_model_out_meta as metas
 from graphcheck.export.result import Export, Port
 from graphcheck.export.saved_model_out_check import prove
+from graphcheck.export.saved_model_out_index import decompress_index
 from graphcheck.files import staged
 from graphcheck.findings import Signature, TensorSpec
 from graphcheck.formats.model import Model
@@ -107,21 +108,23 @@ def downgrade(
     options = options or VerifyOptions()
     attempts = _attempts(model, signatures, targets, allow_ops)
     carried = next(attempts)
-    verification = Verification("skipped", reason="It was not asked for.")
+    why = "This was a dry run." if dry_run else "--no-verify was given."
+    verification = Verification("skipped", reason=why)
     warnings: list[str] = []
     size = 0
     if not dry_run:
         with staged(destination) as folder, Workers(workers) as pool:
-            while True:
-                _write(model, carried.meta, folder)
-                if verify:
-                    verification, warnings = prove(
-                        model, folder, signatures, targets, options, pool
-                    )
-                plainer = next(attempts, None) if warnings else None
-                if plainer is None:
-                    break
-                carried = plainer
+            _write(model, carried.meta, folder)
+            if verify:
+                verification, warnings = prove(model, folder, signatures, targets, options, pool)
+            # Signatures alone may load where the objects do not. If neither does, keep the more.
+            if warnings and (plainer := next(attempts, None)):
+                _write(model, plainer.meta, folder)
+                second, still = prove(model, folder, signatures, targets, options, pool)
+                if still:
+                    _write(model, carried.meta, folder)
+                else:
+                    carried, verification, warnings = plainer, second, []
             size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
     if model.meta.HasField("object_graph_def") and not carried.meta.HasField("object_graph_def"):
@@ -241,6 +244,8 @@ def _write(model: Model, meta: MetaGraphDef, folder: Path) -> None:
                     copy = folder / file.relative_to(model.folder)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, copy)
+        if model.checkpoint and model.checkpoint.version == 2:
+            decompress_index(folder / "variables" / "variables.index")
     # fingerprint.pb is left behind, since it holds checksums of the graph as it was.
     for name in ("tfhub_module.pb", "keras_metadata.pb"):
         (folder / name).unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from graphcheck.errors import RefusedError
+from graphcheck.export.proving import insist_on
 from graphcheck.findings import Signature
 from graphcheck.formats.loader import load_model
 from graphcheck.formats.model import Model
@@ -65,12 +65,7 @@ def _verify_all(
         )
         if verdict.reason and len(signatures) > 1:
             verdict = replace(verdict, reason=f"Signature {signature.key!r}: {verdict.reason}")
-        if verdict.status == "failed":
-            raise RefusedError(
-                f"The new SavedModel does not match {source.path}. {verdict.reason}",
-                "Nothing was written. If the difference is harmless, raise --rtol or --atol.",
-            )
-        verdicts.append(verdict)
+        verdicts.append(insist_on(verdict))
     return worst_of(verdicts)
 
 

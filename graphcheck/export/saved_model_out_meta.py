@@ -119,6 +119,8 @@ def settle(meta: MetaGraphDef) -> None:
             del meta.collection_def[key]
     if _INIT_SIGNATURE in meta.signature_def and init and _MAIN_OP not in meta.collection_def:
         meta.collection_def[_MAIN_OP].node_list.value.append(init[0])
+    if _INIT_SIGNATURE in meta.signature_def and not meta.HasField("object_graph_def"):
+        del meta.signature_def[_INIT_SIGNATURE]  # tf.saved_model.load would take it for a real one
     if meta.asset_file_def and _ASSETS not in meta.collection_def:
         for asset in meta.asset_file_def:
             meta.collection_def[_ASSETS].any_list.value.add().Pack(asset)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from graphcheck.findings import Shape
 from graphcheck.graph import traverse
-from graphcheck.graph.refs import node_of
+from graphcheck.graph.refs import node_of, split_ref
+from graphcheck.graph.shapes import Shapes
 from graphcheck.graph.tensors import const_values, shape_of
 from graphcheck.schema import GraphDef, NodeDef, dtypes
 
@@ -83,6 +84,16 @@ class Use:
         node = self.operand(position)
         return (const_values(node) if node else None) or []
 
+    def operand_sizes(self, position: int) -> Shape:
+        """The values of a shape operand, which is a constant or packs some with unknown ones."""
+        node = self.operand(position)
+        values = self.operand_values(position)
+        if node is not None and node.op == "Pack":
+            pack = replace(self, node=node)
+            count = len(traverse.data_inputs(node))
+            values = [(pack.operand_values(n) or [None])[0] for n in range(count)]
+        return tuple(size if isinstance(size, int) and size >= 0 else None for size in values)
+
     def operand_shape(self, position: int) -> Shape:
         node = self.operand(position)
         if node is not None and node.op == "Const" and "value" in node.attr:
@@ -101,7 +112,7 @@ class Hints:
     def uses(self, tensor: str) -> Iterator[Use]:
         """The ops that receive the values of `tensor`, nearest first, in called functions too."""
         pending = deque([("", node_of(tensor), True)])
-        seen = set()
+        seen: set[tuple[str, str]] = set()
         while pending and len(seen) < _MOST_STEPS:
             function, name, same_shape = pending.popleft()
             if (function, name) in seen:
@@ -118,6 +129,16 @@ class Hints:
                 yield Use(node, position, body, same_shape)
                 if node.op in _KEEPS_VALUES:
                     pending.append((function, node.name, same_shape and node.op in _KEEPS_SHAPE))
+
+    def recorded_shape(self, tensor: str) -> Shape | None:
+        """The shape that the graph notes for a tensor, or else one that can be inferred."""
+        name, port = split_ref(tensor)
+        node = self._body("")[0].get(name)
+        if node is not None and "_output_shapes" in node.attr:
+            shapes = node.attr["_output_shapes"].list.shape
+            if port < len(shapes) and not shapes[port].unknown_rank:
+                return shape_of(shapes[port])
+        return Shapes(self._graph).of(tensor) if node else None
 
     def shape(self, tensor: str) -> Shape | None:
         """The rank and depth that the first layer asks for."""
@@ -137,9 +158,8 @@ class Hints:
                 return (None,)
             if node.op.startswith(("DecodeJpeg", "DecodePng", "DecodeImage", "DecodeWav")):
                 return ()
-            sizes = [size for size in use.operand_values(1) if isinstance(size, int)]
-            if node.op == "Reshape" and sizes:
-                return tuple(size if size >= 0 else None for size in sizes)
+            if node.op == "Reshape" and (sizes := use.operand_sizes(1)):
+                return sizes
         return None
 
     def index_limit(self, tensor: str) -> int | None:

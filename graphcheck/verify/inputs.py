@@ -126,14 +126,17 @@ class Inputs:
     def _partial_shape(self, spec: TensorSpec) -> Shape | None:
         if spec.name in self._stated:
             return self._stated[spec.name]
-        if spec.shape is not None and None not in spec.shape[1:]:
-            return spec.shape
+        shape = self._hints.recorded_shape(spec.name) if spec.shape is None else spec.shape
+        if shape is not None and None not in shape[1:]:
+            return shape
         hint = self._hints.shape(spec.name)
-        if spec.shape is None:
+        if shape is None:
             return () if hint is None and spec.dtype == "bool" else hint
-        if hint is None or len(hint) != len(spec.shape):
-            return spec.shape
-        return tuple(h if size is None else size for size, h in zip(spec.shape, hint, strict=True))
+        if hint and len(shape) == 2 < len(hint) and None not in hint[1:]:  # a flattened image
+            return (shape[0], math.prod(size or 1 for size in hint[1:]))
+        if hint is None or len(hint) != len(shape):
+            return shape
+        return tuple(h if size is None else size for size, h in zip(shape, hint, strict=True))
 
     def _values(self, shapes: Shapes, style: int, series: int) -> Feeds:
         feeds = {}

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from graphcheck import progress
 from graphcheck.findings import TensorSpec
-from graphcheck.graph import traverse
 from graphcheck.graph.refs import node_of, tensor_name
 from graphcheck.runtime.client import Worker
 from graphcheck.runtime.interpreter import Interpreter
@@ -20,11 +19,11 @@ from graphcheck.verify.reference import Source, programs_for
 from graphcheck.verify.releases import Workers, installed_releases_that_run
 from graphcheck.verify.safety import require_no_host_access
 from graphcheck.verify.session import Program, Session, error_line, open_session
+from graphcheck.verify.ties import may_be_near_tie
 from graphcheck.verify.trials import Evidence, fails_on_any_input, first_run, gather
 from graphcheck.verify.verification import Verification
 
 _WORST_FIRST = ("failed", "inconclusive", "skipped", "passed")
-_MOST_FLIPPED_SHARE = 0.002
 
 
 @dataclass(frozen=True)
@@ -127,9 +126,9 @@ def _reference_evidence(
                 evidence = gather(session, inputs, result.outputs, tolerance)
             if evidence.failure is None:
                 return evidence
+            if not session.failure and not fails_on_any_input(evidence.failure):
+                return evidence  # the inputs are at fault, and would be in any release
             failures.append(evidence)
-        if not session.failure and not fails_on_any_input(evidence.failure):
-            return evidence  # the inputs are at fault, and would be in any release
     return failures[0]
 
 
@@ -155,6 +154,7 @@ def judge(
         return _judge_alone(session, result, evidence, inputs, is_target)
     version = session.version
     found: list[tuple[str, Difference]] = []
+    wrong = []
     for number, trial in enumerate(evidence.trials):
         if number and evidence.stateful:
             session.reset()
@@ -166,13 +166,17 @@ def judge(
             return Verification("failed", version, reason=reason)
         for name in result.outputs:
             if name not in evidence.random and not (trial.has_nan and evidence.doubt):
-                found.append((name, evidence.difference(trial, name, outcome.outputs[name])))
+                actual = outcome.outputs[name]
+                difference = evidence.difference(trial, name, actual)
+                found.append((name, difference))
+                is_excused = difference.equal or may_be_near_tie(
+                    trial.outputs[name], actual, evidence.tolerance, result.graph
+                )
+                wrong += [] if is_excused else [f"{name} {difference.describe()}"]
     gap = max((d.max_abs for _, d in found if d.max_abs is not None), default=None)
     unequal = [(name, difference) for name, difference in found if not difference.equal]
-    for name, difference in unequal:
-        if not _may_be_rounding(difference, result.graph):
-            reason = f"In TensorFlow {version}, {name} {difference.describe()}."
-            return Verification("failed", version, gap, reason)
+    if wrong:
+        return Verification("failed", version, gap, f"In TensorFlow {version}, {wrong[0]}.")
     doubt = evidence.doubt
     if unequal:
         name, difference = unequal[0]
@@ -205,14 +209,3 @@ def _judge_alone(
     else:
         reason = f"No inputs could be guessed ({cause}). Give --input-shape or --feed."
     return Verification("inconclusive", version if outcome.ok else None, reason=reason)
-
-
-def _may_be_rounding(difference: Difference, graph: GraphDef) -> bool:
-    """Whether a few integers differ, as when an argmax of floats is a near tie."""
-    if not difference.discrete or difference.beyond > difference.size * _MOST_FLIPPED_SHARE:
-        return False
-    return any(
-        key in node.attr and node.attr[key].type in dtypes.FLOATS
-        for node in traverse.all_nodes(graph)
-        for key in ("T", "SrcT")
-    )

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from graphcheck.formats.wire import varint
 from graphcheck.graph.tensors import shape_of
 from graphcheck.schema import dtypes
 from graphcheck.verify.hints import Hints, Use
@@ -88,11 +89,7 @@ def _example(
 
 def _field(number: int, payload: bytes) -> bytes:
     """One length-delimited protobuf field."""
-    header, length = bytearray([number << 3 | 2]), len(payload)
-    while length > 0x7F:
-        header.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*header, length]) + payload
+    return varint(number << 3 | 2) + varint(len(payload)) + payload
 
 
 def _png(random: Random) -> bytes:

@@ -5,6 +5,7 @@ from graphcheck.formats.loader import load_model
 from graphcheck.graph.arrays import to_array, to_tensor
 from graphcheck.graph.build import make_node
 from graphcheck.schema import dtypes
+from tests.support import corpus
 from tests.support.paths import FIXTURES
 from tests.support.tiny_graphs import constant, graph_of, op, placeholder, scaled, written
 
@@ -137,3 +138,14 @@ def test_host_access_needs_the_flag(compare, tmp_path):
 def test_usage_errors(compare, arguments):
     ran = compare(DETECTOR / "frozen.pb", *arguments)
     assert ran.exit_code == 2 and ran.json["error"]["kind"] in ("usage", "input")
+
+
+@pytest.mark.parametrize(
+    "name", ["pensieve", "guesslang", "tf1-table", "tf1-iterator", "keras3-lstm-sm"]
+)
+def test_a_real_model_agrees_with_its_export(cli, compare, shared, tmp_path, name):
+    source, frozen = corpus.entry_path(name), tmp_path / "frozen.pb"
+    assert cli("reexport", source, "-o", frozen, "--no-verify").exit_code == 0
+    for pair in ((source, frozen), (frozen, source)):
+        report = compare(*pair).json
+        assert (report["status"], report["notes"]) == ("passed", [])

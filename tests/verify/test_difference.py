@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from graphcheck.verify.difference import Tolerance
+from graphcheck.verify.ties import may_be_near_tie
+from tests.support.tiny_graphs import graph_of, op, scaled
 
 NAN, INF = float("nan"), float("inf")
 
@@ -32,3 +34,19 @@ def test_given_tolerances_replace_the_defaults():
     assert not Tolerance(rtol=0, atol=0).difference(expected, actual).equal
     assert Tolerance(atol=0.6).difference(expected, actual + 0.5).equal
     assert Tolerance(rtol=0.2).difference(expected, actual * 1.1).equal
+
+
+def test_only_a_few_swaps_behind_a_ranking_count_as_near_ties():
+    ranking, boxes = graph_of(op("best", "TopKV2", "x", "k")), np.arange(400.0).reshape(100, 4)
+    swapped, moved = boxes[[1, 0, *range(2, 100)]], boxes + (boxes < 4)
+    assert may_be_near_tie(boxes, swapped, Tolerance(), ranking)
+    assert not may_be_near_tie(boxes, swapped, Tolerance(), scaled(2))
+    assert not may_be_near_tie(boxes, boxes[::-1], Tolerance(), ranking)
+    assert not may_be_near_tie(boxes, moved, Tolerance(), ranking)
+
+
+def test_only_a_few_flipped_labels_count_as_near_ties():
+    labels = np.arange(1000)
+    assert may_be_near_tie(labels, labels + (labels < 1), Tolerance(), scaled(2))
+    assert not may_be_near_tie(labels, labels + (labels < 9), Tolerance(), scaled(2))
+    assert not may_be_near_tie(labels, labels + (labels < 1), Tolerance(), graph_of())

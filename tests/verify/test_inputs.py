@@ -92,3 +92,10 @@ def test_bad_options():
         parse_input_shapes(["x=-1,4"])
     with pytest.raises(UsageError, match="--rtol"):
         VerifyOptions(rtol=float("nan"))
+
+
+def test_a_flat_input_gets_the_size_of_the_image_that_it_is_reshaped_to():
+    sizes = make_node("sizes", "Pack", ["batch", "side", "side"])
+    side = constant("side", 28, dtypes.INT32)
+    graph = graph_of(placeholder((None, None)), side, sizes, op("y", "Reshape", "x", "sizes"))
+    assert first_guess(graph, TensorSpec("x:0", "float32", (None, None))).shape == (2, 784)

@@ -128,3 +128,17 @@ def test_a_wrapped_graph_fills_its_tables_when_loaded(export, real, tf2_models, 
     assert served(real("1.15.5"), tmp_path / "out", {"words": ["green"]})["output_0"].tolist() == [
         1
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "release"),
+    [("serving-hpt-tf1", "1.15.5"), ("serving-hpt-tf2", "1.15.5"), ("serving-hpt-tf2", "1.4.0")],
+)
+def test_shapeless_signatures_assets_and_a_compressed_index(
+    export, real, shared, tmp_path, name, release
+):
+    report = export(corpus.entry_path(name), release).json
+    assert report["verification"]["ran_on"] == release
+    assert not any("fails on it" in warning for warning in report["warnings"])
+    outputs = served(real(release), tmp_path / "out", {"x": [[4.0]] if "tf1" in name else [4.0]})
+    assert outputs["y"].item() == 4
