@@ -1,0 +1,181 @@
+"""Measure speed and memory, each figure beside its baseline: `python tools/benchmark.py`.
+
+It needs the dev extra, about 4 GB in the temporary folder and an idle Linux machine. Each command
+is a fresh process with compiled bytecode, timed after one run that warms the caches.
+"""
+
+import argparse
+import compileall
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+import graphcheck
+from graphcheck.graph.build import const_node, make_node, shape_attr, small_tensor, type_attr
+from graphcheck.schema import GraphDef, dtypes
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+GRAPHCHECK = (sys.executable, "-m", "graphcheck")
+FLOAT = type_attr(dtypes.FLOAT32)
+MIB = 2**20
+
+LOAD_IN_TENSORFLOW = """
+import sys, tensorflow as tf
+data = open(sys.argv[1], "rb").read()
+if sys.argv[1].endswith(".meta"):
+    graph_def = tf.compat.v1.MetaGraphDef.FromString(data).graph_def
+else:
+    graph_def = tf.compat.v1.GraphDef.FromString(data)
+with tf.Graph().as_default():
+    tf.import_graph_def(graph_def, name="")
+"""
+MAKE_CHECKPOINT = """
+import sys, tensorflow.compat.v1 as tf
+tf.disable_v2_behavior()
+width = int(sys.argv[2])
+x = tf.placeholder(tf.float32, [None, width], "x")
+for layer in range(8):
+    x = tf.tanh(tf.matmul(x, tf.get_variable(f"kernel{layer}", [width, width])))
+tf.identity(x, "out")
+with tf.Session() as session:
+    session.run(tf.global_variables_initializer())
+    tf.train.Saver().save(session, sys.argv[1])
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mib: float  # the peak of the process and its children together
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.mib:.0f} MiB"
+
+
+def run_once(command: tuple[object, ...], statuses: tuple[int, ...]) -> Cost:
+    start = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    process = psutil.Popen(list(map(str, command)), stdout=quiet, stderr=quiet)
+    family, together, ticks = [process], 0, 0
+    while True:
+        done, status, usage = os.wait4(process.pid, os.WNOHANG)
+        if done:
+            break
+        with suppress(psutil.Error):
+            if ticks % 100 == 99:
+                family = [process, *process.children(recursive=True)]
+            if ticks % 5 == 0:
+                together = max(together, sum(member.memory_info().rss for member in family))
+        ticks += 1
+        time.sleep(0.002)
+    seconds = time.perf_counter() - start
+    if os.waitstatus_to_exitcode(status) not in statuses:
+        sys.exit(f"failed: {command}")
+    return Cost(seconds, max(together, usage.ru_maxrss * 1024) / MIB)
+
+
+def measure(*command: object, runs: int = 5, statuses: tuple[int, ...] = (0,)) -> Cost:
+    costs = [run_once(command, statuses) for _ in range(runs + 1)][1:]
+    return Cost(statistics.median(c.seconds for c in costs), max(c.mib for c in costs))
+
+
+def inspect(*arguments: object, runs: int = 9) -> Cost:
+    return measure(*GRAPHCHECK, "inspect", *arguments, runs=runs, statuses=(0, 1))
+
+
+def row(what: str, cost: Cost, baseline_is: str, baseline: Cost) -> str:
+    ratios = f"{cost.seconds / baseline.seconds:.3g} | {cost.mib / baseline.mib:.2f}"
+    return f"| {what} | {cost} | {baseline_is} | {baseline} | {ratios} |"
+
+
+def sweep(folder: Path, model: Path) -> Iterator[str]:
+    baseline = measure(sys.executable, "-c", LOAD_IN_TENSORFLOW, model)
+    for target in ("all", "local"):
+        cost = inspect(model, "-t", target)
+        yield row(f"`inspect -t {target}`", cost, "import TensorFlow, load it", baseline)
+
+
+def write_layers(path: Path, count: int, elements: int) -> Path:
+    """Concatenated GraphDefs merge, so the file is never in memory whole."""
+    with open(path, "wb") as file:
+        first = make_node("sum0", "Placeholder", dtype=FLOAT, shape=shape_attr([elements]))
+        file.write(GraphDef(node=[first], versions={"producer": 134}).SerializeToString())
+        for n in range(1, count + 1):
+            weights = const_node(f"weights{n}", small_tensor([], dtypes.FLOAT32, [elements]))
+            weights.attr["value"].tensor.tensor_content = bytes(4 * elements)
+            total = make_node(f"sum{n}", "AddV2", [f"sum{n - 1}", weights.name], T=FLOAT)
+            file.write(GraphDef(node=[weights, total]).SerializeToString())
+    return path
+
+
+def weights(folder: Path, model: Path) -> Iterator[str]:
+    heavy = inspect(write_layers(folder / "heavy.pb", 500, 500_000), "-t", "all")
+    light = inspect(write_layers(folder / "light.pb", 500, 2), "-t", "all")
+    yield row("`inspect`, 1 GB of weights", heavy, "the same with tiny weights", light)
+
+
+def nodes(folder: Path, model: Path) -> Iterator[str]:
+    chains = [write_layers(folder / f"{n}.pb", n // 2, 2) for n in (500_000, 50_000)]
+    long, short = (inspect(path, "-t", "all", runs=3) for path in chains)
+    yield row("`inspect`, a chain of 500,000 nodes", long, "50,000 nodes", short)
+    options = ("-t", "1.4", "--no-verify", "--force", "-o", folder / "out.pb")
+    long, short = (measure(*GRAPHCHECK, "reexport", path, *options, runs=1) for path in chains)
+    yield row("`reexport -t 1.4`, half of them rewritten", long, "50,000 nodes", short)
+
+
+def gate(folder: Path, model: Path) -> Iterator[str]:
+    source = GraphDef.FromString((FIXTURES / "keras3" / "frozen.pb").read_bytes())
+    for n in range(1000):
+        source.node[-1].name = f"output{n}"  # no two files are the same
+        (folder / f"{n}.pb").write_bytes(source.SerializeToString())
+    cost = measure(*GRAPHCHECK, "gate", folder, "-t", "all", runs=1, statuses=(1,))
+    one = measure(sys.executable, "-c", LOAD_IN_TENSORFLOW, folder / "0.pb")
+    five = one._replace(seconds=5 * one.seconds)
+    yield row("`gate -t all`, 1,000 models", cost, "load five in TensorFlow", five)
+
+
+def export(folder: Path, model: Path) -> Iterator[str]:
+    for size, width in (("2 MB", 256), ("500 MB", 3953)):
+        prefix, output = folder / f"model{width}", folder / "out.pb"
+        run_once((sys.executable, "-c", MAKE_CHECKPOINT, prefix, width), (0,))
+        options = ("--outputs", "out", "--force", "-o", output)
+        cost = measure(*GRAPHCHECK, "reexport", prefix, *options, runs=3)
+        baseline = measure(
+            *(sys.executable, "-m", "tensorflow.python.tools.freeze_graph", "--input_binary"),
+            *(f"--input_meta_graph={prefix}.meta", f"--input_checkpoint={prefix}"),
+            *("--output_node_names=out", f"--output_graph={output}"),
+            runs=3,
+        )
+        yield row(f"`reexport`, verified, {size} of weights", cost, "`freeze_graph`", baseline)
+
+
+PARTS = {part.__name__: part for part in (sweep, weights, nodes, gate, export)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS)
+    default = FIXTURES / "detector" / "model.ckpt.meta"
+    parser.add_argument("--model", type=Path, default=default, help="the .pb or .meta to sweep")
+    arguments = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    compileall.compile_dir(Path(graphcheck.__file__).parent, quiet=1)
+    print(
+        "| command | cost | baseline | its cost | time ratio | memory ratio |\n" + "|---" * 6 + "|"
+    )
+    for name in arguments.only or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            for line in PARTS[name](Path(folder), arguments.model):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
