@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 
 from graphcheck.errors import RefusedError
 from graphcheck.export.draft import Draft, become
+from graphcheck.export.state import ASSIGNMENTS, drop_write
 from graphcheck.graph.build import make_node, type_attr
 from graphcheck.graph.refs import node_of, tensor_name
-from graphcheck.graph.training import FUSED_BATCH_NORMS, Sign
+from graphcheck.graph.training import FUSED_BATCH_NORMS, STATISTIC_STEPS, Sign, is_batch_mean
 from graphcheck.graph.wiring import FORWARDERS, VARIABLES, Wiring
 
 _SUFFIX = "/ExponentialMovingAverage"
@@ -72,7 +73,7 @@ def average_keys(wiring: Wiring, keys: dict[str, str], stored: Collection[str]) 
 
 
 def use_moving_statistics(draft: Draft, signs: list[Sign]) -> None:
-    """Make batch normalisation use the moving averages of its statistics."""
+    """Make batch normalisation use the moving averages of its statistics, and leave them alone."""
     wiring = Wiring(draft.graph.node)
     used = wiring.upstream(draft.outputs)
     averages = {
@@ -80,58 +81,72 @@ def use_moving_statistics(draft: Draft, signs: list[Sign]) -> None:
         for variable, followed in moving_averages(wiring)
         if wiring.variable_behind(followed) is None
     }
+    statistics = [
+        tensor
+        for tensor in averages
+        if node_of(tensor) in used and is_batch_mean(wiring, wiring.origin(tensor, STATISTIC_STEPS))
+    ]
+    steps = _VALUE_KEEPERS | {"Square", "SquaredDifference", "Sub"}
+    stops = {name for name, op in wiring.ops.items() if op not in steps}
     norms = [sign.node for sign in signs if sign.kind == "batch-norm" and sign.node in wiring.ops]
-    converted = []
+    variables, means = set(), []
     for name in norms:
         if wiring.ops[name] in FUSED_BATCH_NORMS:
-            _convert_fused(draft, wiring, name, averages)
-            converted.append(name)
-        elif statistics := _moments(wiring, name, averages):
-            for tensor in statistics:
-                node = wiring.nodes[node_of(tensor)]
-                value = _read(draft, wiring, averages[tensor])
-                dtype = wiring.nodes[averages[tensor]].attr["dtype"]
-                become(node, "Identity", [value], T=dtype)
-            converted.append(name)
-    draft.record("inference", "batch normalisation now uses its moving averages", converted)
+            variables.update(_convert_fused(draft, wiring, name, averages))
+            continue
+        # The variance and the mean that goes with it: neither may still be in use at the end.
+        near = wiring.upstream([wiring.input(name)], stops)
+        near.update([user for source in near for user in wiring.consumers.get(source, ())])
+        means += [mean for mean in near if is_batch_mean(wiring, mean)]
+    for tensor in statistics if means else ():
+        variable = averages[tensor]
+        value, dtype = _read(draft, wiring, variable), wiring.nodes[variable].attr["dtype"]
+        become(wiring.nodes[node_of(tensor)], "Identity", [value], T=dtype)
+        variables.add(variable)
+    needed = draft.needed()
+    for name in wiring.named(ASSIGNMENTS):
+        if name in needed and wiring.variable_behind(wiring.input(name)) in variables:
+            drop_write(wiring, name)
+    if left := Wiring(draft.graph.node).upstream(draft.outputs).intersection(means):
+        raise _no_average(min(left))
+    draft.record("inference", "Batch normalisation now uses its moving averages.", norms)
+
+
+def _no_average(name: str) -> RefusedError:
+    return RefusedError(
+        f"--inference cannot convert batch normalisation at {name}: it has no moving average.",
+        "Export without --inference, or rebuild the model with training=False (--model-fn).",
+    )
 
 
 def _statistic(wiring: Wiring, ref: str, used: Collection[str]) -> str:
     """Back from what a moving average follows to the tensor that the prediction uses."""
     for _ in range(8):
-        if node_of(ref) in used or wiring.op(ref) not in _VALUE_KEEPERS | {"Mul", "Squeeze"}:
+        if node_of(ref) in used or wiring.op(ref) not in _VALUE_KEEPERS | {"Mul"}:
             break
         ref = wiring.input(ref)  # a Mul here is Bessel's correction
     return tensor_name(ref)
 
 
-def _convert_fused(draft: Draft, wiring: Wiring, name: str, averages: dict[str, str]) -> None:
+def _convert_fused(draft: Draft, wiring: Wiring, name: str, averages: dict[str, str]) -> list[str]:
+    """Returns the variables that the node now reads."""
+    variables = []
     node = wiring.nodes[name]
     scope = (wiring.variable_behind(wiring.input(name, 2)) or name).rpartition("/")[0]
     for port, statistic in ((1, "moving_mean"), (2, "moving_variance")):
-        if wiring.variable_behind(wiring.input(name, port + 2)):
-            continue  # since 2.2 the op updates the averages itself, so it has them already
-        variable = averages.get(f"{name}:{port}", f"{scope}/{statistic}")
-        if wiring.op(variable) not in VARIABLES:
-            raise RefusedError(
-                f"{name} normalises by its batch, and no moving average of that was found.",
-                "Export without --inference, or rebuild the model with training=False.",
-            )
-        node.input[port + 2] = _read(draft, wiring, variable)
+        # Since 2.2 the op updates the averages itself, so it has them already.
+        variable = wiring.variable_behind(wiring.input(name, port + 2))
+        if variable is None:
+            variable = averages.get(f"{name}:{port}", f"{scope}/{statistic}")
+            if wiring.op(variable) not in VARIABLES:
+                raise _no_average(name)
+            node.input[port + 2] = _read(draft, wiring, variable)
+        variables.append(variable)
     node.attr["is_training"].b = False
     for key in ("exponential_avg_factor", "_output_shapes"):
         if key in node.attr:
             del node.attr[key]
-
-
-def _moments(wiring: Wiring, squares: str, averages: dict[str, str]) -> list[str]:
-    """The averaged mean and variance of the tf.nn.moments that `squares` belongs to."""
-    mean = node_of(wiring.origin(wiring.input(squares, 1)))
-    after = wiring.downstream(
-        [mean, *wiring.consumers[squares]], lambda name: wiring.ops[name] in ("Squeeze", "Cast")
-    )
-    found = [f"{name}:0" for name in sorted(after) if f"{name}:0" in averages]
-    return found if len(found) == 2 else []
+    return variables
 
 
 def _read(draft: Draft, wiring: Wiring, variable: str) -> str:

@@ -11,7 +11,7 @@ from graphcheck.graph.refs import node_of, split_ref
 from graphcheck.graph.scalars import CONDITIONALS, Scalar, Scalars
 from graphcheck.graph.training import Dropout, find_dropouts, masked_by
 from graphcheck.graph.wiring import MERGES, SWITCHES, Wiring
-from graphcheck.schema import NodeDef, dtypes
+from graphcheck.schema import NodeDef
 from graphcheck.text import listing
 
 
@@ -29,7 +29,9 @@ def choose_conditionals(draft: Draft, given: Mapping[str, Scalar]) -> bool:
         types = {key: node.attr[key] for key in ("Tin", "Tout")}
         inputs = [*wiring.inputs[name][1:], *_gate(known, wiring.input(name))]
         become(node, "StatefulPartitionedCall", inputs, f=branch, **types)
-    draft.record("dead-branches", "conditionals replaced by the branch that they take", chosen)
+    draft.record(
+        "dead-branches", "Conditionals were replaced by the branch that they take.", chosen
+    )
     return bool(chosen)
 
 
@@ -58,8 +60,8 @@ def remove_dead_branches(draft: Draft, given: Mapping[str, Scalar]) -> None:
     keep_only(draft.graph.node, lambda node: node.name not in known.dead)
     for node in draft.graph.node:
         node.input[:] = [r.partition(":")[0] if node_of(r) in decided else r for r in node.input]
-    _drop_idle_controls(Wiring(draft.graph.node))
-    message = "branches that are never taken removed"
+    draft.drop_idle_controls()
+    message = "Branches that are never taken were removed."
     draft.record("dead-branches", message, (name for name in decided if name in reported))
 
 
@@ -79,7 +81,7 @@ def remove_dropout(draft: Draft, given: Mapping[str, Scalar], *, at_any_rate: bo
                     node = wiring.nodes[name]
                     become(node, "Identity", [unscaled], T=node.attr["T"])
                     removed.append(name)
-    draft.record("dropout", "dropout removed", removed)
+    draft.record("dropout", "Dropout was removed.", removed)
 
 
 def _unscaled(known: Scalars, dropout: Dropout, scaled: str) -> str | None:
@@ -120,20 +122,3 @@ def _drop_dead_inputs(known: Scalars, merge: NodeDef) -> None:
     merge.attr["N"].i = len(live)
     if len(live) == 1 < len(refs):
         become(merge, "Identity", live, T=merge.attr["T"])
-
-
-def _drop_idle_controls(wiring: Wiring) -> None:
-    """Waiting for the pivot of a branch means nothing once that pivot is a plain constant."""
-
-    def is_free(name: str) -> bool:
-        return not controls_of(wiring.nodes[name])
-
-    flags = [
-        name
-        for name in wiring.named(("Const",))
-        if is_free(name) and wiring.nodes[name].attr["dtype"].type == dtypes.BOOL
-    ]
-    idle = wiring.downstream(flags, lambda name: wiring.ops[name] == "Identity" and is_free(name))
-    for follower in {follower for name in idle for follower in wiring.followers.get(name, ())}:
-        node = wiring.nodes[follower]
-        node.input[:] = [ref for ref in node.input if not (ref[0] == "^" and ref[1:] in idle)]

@@ -12,8 +12,8 @@ from graphcheck.graph.bodies import OpLookup
 from graphcheck.graph.build import const_node, make_node, shape_attr, type_attr
 from graphcheck.graph.refs import node_of, split_ref, tensor_name
 from graphcheck.graph.signature import input_types, output_types
-from graphcheck.graph.tensors import placeholder_shape, shape_of
-from graphcheck.graph.wiring import PIPELINE_READS, PLACEHOLDERS, Wiring
+from graphcheck.graph.tensors import placeholder_shape, shape_of, small_values
+from graphcheck.graph.wiring import PIPELINE_READS, PLACEHOLDERS, VARIABLES, Wiring
 from graphcheck.schema import GraphDef, NodeDef, TensorProto, dtypes
 from graphcheck.text import listing
 
@@ -51,13 +51,14 @@ class Tensors:
     def shape(self, tensor: str) -> Shape | None:
         name, port = split_ref(tensor)
         node = self.wiring.nodes[name]
-        if node.op in PLACEHOLDERS:
-            return placeholder_shape(node, self._graph.versions.producer)
-        shape = self._shapes.of(tensor)
+        if node.op in PLACEHOLDERS:  # before 1.2, a partial shape is only in `_output_shapes`
+            shape = placeholder_shape(node, self._graph.versions.producer)
+        else:
+            shape = None if node.op in PIPELINE_READS else self._shapes.of(tensor)
         for key in ("output_shapes", "_output_shapes") if shape is None else ():
             if key in node.attr and port < len(node.attr[key].list.shape):
                 return shape_of(node.attr[key].list.shape[port])
-        return shape
+        return self._shapes.of(tensor) if node.op in PIPELINE_READS else shape
 
     def spec(self, tensor: str) -> TensorSpec:
         dtype = self.dtype(tensor)
@@ -84,7 +85,24 @@ def pipeline_tensors(wiring: Wiring, outputs: list[str], fed: Collection[str]) -
         elif name in wiring.nodes and name not in seen:
             seen.add(name)
             pending += wiring.nodes[name].input
-    return sorted(found, key=split_ref)
+    piped = sorted(found, key=split_ref)
+    return _after_loading(wiring, outputs, piped, fed) or piped
+
+
+def _after_loading(
+    wiring: Wiring, outputs: list[str], piped: list[str], fed: Collection[str]
+) -> list[str]:
+    """Where a pipeline hands on file names, the tensors by which the files reach the network."""
+    from_pipeline = wiring.downstream(map(node_of, piped))
+    needed = traverse.reachable(wiring.nodes, outputs, fed={*fed, *piped})
+    loads = needed & from_pipeline & set(wiring.named(("ReadFile",)))
+    if not loads:
+        return []
+    network = wiring.downstream(wiring.named(VARIABLES)) & needed
+    loaded = wiring.downstream(loads, lambda name: wiring.ops[name] != "Shape") - network
+    ends = {tensor_name(ref) for n in network for ref in wiring.inputs[n] if node_of(ref) in loaded}
+    left = traverse.reachable(wiring.nodes, outputs, fed={*fed, *ends})
+    return sorted(ends) if left.isdisjoint(map(node_of, piped)) else []
 
 
 def lost_preprocessing(wiring: Wiring, tensors: list[str]) -> str | None:
@@ -92,7 +110,9 @@ def lost_preprocessing(wiring: Wiring, tensors: list[str]) -> str | None:
     reads = {node_of(wiring.origin(t, ("PlaceholderWithDefault", "Identity"))) for t in tensors}
     steps = []
     for read in sorted(reads):
-        if "Queue" in wiring.ops[read]:
+        if wiring.ops[read] not in PIPELINE_READS:
+            steps.append("reading and decoding files")
+        elif "Queue" in wiring.ops[read]:
             for user in wiring.consumers.get(node_of(wiring.input(read)), ()):
                 if "Enqueue" in wiring.ops[user]:
                     sources = map(wiring.op, map(wiring.origin, wiring.inputs[user][1:]))
@@ -147,19 +167,34 @@ def cut(draft: Draft, stand_ins: Mapping[str, NodeDef]) -> dict[str, str]:
     return renamed
 
 
-def free_batch_size(graph: GraphDef, stand_ins: list[NodeDef], wiring: Wiring) -> bool:
-    """Let inputs that were training batches take any size. Returns whether one was fixed."""
-    if not any(word in op for op in set(wiring.ops.values()) for word in _BATCHING):
-        return False
-    batches = [dims[0] for n in stand_ins if len(dims := n.attr["shape"].shape.dim) > 1]
-    if not any(dim.size >= 0 for dim in batches):
-        return False
-    for dim in batches:
-        dim.size = -1
-    for node in traverse.all_nodes(graph):
-        for shape in (
-            node.attr["_output_shapes"].list.shape if "_output_shapes" in node.attr else ()
-        ):
-            for dim in shape.dim:  # any recorded size may have followed from the batch's
-                dim.size = -1
-    return True
+def free_batch_size(draft: Draft, inputs: list[str], source_ops: Collection[str]) -> None:
+    """Let inputs that were training batches take any size, unless the graph has that size in it."""
+    if not inputs or not any(word in op for op in set(source_ops) for word in _BATCHING):
+        return
+    nodes = traverse.nodes_by_name(draft.graph.node)
+    shapes = [nodes[node_of(tensor)].attr["shape"].shape for tensor in inputs]
+    sizes = {shape.dim[0].size for shape in shapes if shape.dim}
+    if len(sizes) != 1 or (size := sizes.pop()) < 0:
+        return
+    used = [nodes[name] for name in draft.needed()]
+    if traverse.called_functions(traverse.functions_by_name(draft.graph), used):
+        return
+    if any(_may_depend_on(node, size) for node in used):
+        return
+    for shape in shapes:
+        if shape.dim:
+            shape.dim[0].size = -1
+    for node in used:
+        if "_output_shapes" in node.attr:
+            del node.attr["_output_shapes"]
+
+
+def _may_depend_on(node: NodeDef, size: int) -> bool:
+    """Whether a node holds the batch size or a multiple of it, as a shape or as a number."""
+    if node.op == "Const" and "value" in node.attr:
+        tensor = node.attr["value"].tensor
+        numbers = [dim.size for dim in tensor.tensor_shape.dim[:1]]
+        if tensor.dtype in (dtypes.INT32, dtypes.INT64):
+            numbers += small_values(tensor, 16) or ()
+        return any(number > 0 and number % size == 0 for number in numbers) if size else True
+    return node.op in ("Unpack", "Split", "TensorArrayV3")

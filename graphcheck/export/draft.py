@@ -8,6 +8,7 @@ from typing import Any
 from graphcheck.graph import traverse
 from graphcheck.graph.build import make_node
 from graphcheck.graph.refs import is_control
+from graphcheck.graph.wiring import Wiring
 from graphcheck.rewrites.changes import Change
 from graphcheck.schema import GraphDef, NodeDef
 
@@ -45,6 +46,25 @@ class Draft:
 
     def needed(self, *more: str) -> set[str]:
         return traverse.reachable(traverse.nodes_by_name(self.graph.node), [*self.outputs, *more])
+
+    def drop_idle_controls(self) -> None:
+        """Stop waiting for what has become a constant, as a variable's read or a branch's pivot."""
+        wiring = Wiring(self.graph.node)
+        waits = {
+            name: len(node.input)
+            for name, node in wiring.nodes.items()
+            if node.op in ("Const", "Identity", "NoOp")
+        }
+        idle = [name for name, count in waits.items() if not count]
+        for name in idle:
+            for user in (*wiring.consumers.get(name, ()), *wiring.followers.get(name, ())):
+                if user in waits:
+                    waits[user] -= 1
+                    idle += [] if waits[user] else [user]
+        dropped = {f"^{name}" for name in idle}
+        for follower in {user for name in idle for user in wiring.followers.get(name, ())}:
+            node = wiring.nodes[follower]
+            node.input[:] = [ref for ref in node.input if ref not in dropped]
 
     def prune(self, *more: str) -> None:
         """Keep what the outputs and `more` need. In place, since constants may be large."""

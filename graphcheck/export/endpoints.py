@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from graphcheck.errors import UsageError
 from graphcheck.export.options import Reading
+from graphcheck.export.saved import absent_variables
 from graphcheck.findings import Signature, TensorSpec
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import signatures_of
@@ -14,7 +15,7 @@ from graphcheck.graph.bodies import OpLookup
 from graphcheck.graph.predictions import find_predictions
 from graphcheck.graph.refs import is_control, split_ref, tensor_name
 from graphcheck.graph.signature import output_types
-from graphcheck.graph.traverse import nodes_by_name
+from graphcheck.graph.traverse import nodes_by_name, reachable
 from graphcheck.schema import GraphDef
 from graphcheck.text import did_you_mean, listing
 
@@ -49,8 +50,9 @@ def choose_endpoints(model: Model, reading: Reading, lookup: OpLookup) -> Endpoi
         ends = Endpoints([(names.tensor(s.name, {}, where), k) for k, s in known.outputs.items()])
     else:
         found = find_predictions(model.graph)
-        outputs = [(tensor, tensor) for tensor in found.chosen]
-        ends = Endpoints(outputs, guessed=True, runners_up=found.runners_up)
+        chosen = _with_weights(model, found.chosen) or found.chosen
+        others = (*(tensor for tensor in found.chosen if tensor not in chosen), *found.runners_up)
+        ends = Endpoints([(tensor, tensor) for tensor in chosen], guessed=True, runners_up=others)
     if not ends.outputs:
         raise UsageError(f"No outputs were found in {model.path}.", "Name them with --outputs.")
     ends.signature = signature.key if signature else None
@@ -62,6 +64,14 @@ def choose_endpoints(model: Model, reading: Reading, lookup: OpLookup) -> Endpoi
     if both := [tensor for tensor in ends.requested if tensor in ends.values]:
         raise UsageError(f"{listing(both)} is given to both --inputs and --set.", "Choose one.")
     return ends
+
+
+def _with_weights(model: Model, tensors: Sequence[str]) -> Sequence[str]:
+    """Without those of a second copy of the network, say, that was never saved."""
+    if model.graph is None or model.checkpoint is None or not (absent := absent_variables(model)):
+        return tensors
+    nodes = nodes_by_name(model.graph.node)
+    return [tensor for tensor in tensors if absent.isdisjoint(reachable(nodes, [tensor]))]
 
 
 def _signature(model: Model, reading: Reading) -> Signature | None:

@@ -10,7 +10,6 @@ from graphcheck.findings import Finding
 from graphcheck.rewrites.changes import Blocker
 from graphcheck.rewrites.engine import adapt
 from graphcheck.rules.check import check_graph
-from graphcheck.schema import GraphDef
 from graphcheck.targets import catalog
 from graphcheck.targets.target import Target
 from graphcheck.targets.versions import line_of, version_key
@@ -40,20 +39,11 @@ def fit(
             elif finding.severity == "warning" and finding.rule not in _REPORTED_ELSEWHERE:
                 warnings.setdefault((finding.rule, finding.op, finding.attr), finding.message)
     if errors:
-        raise _refusal(errors, adaptation.blockers, _reachable(draft.graph, fetches, init))
+        from graphcheck.rewrites.forecast import reachable_releases
+
+        reachable = reachable_releases(draft.graph, fetches, init=init, allow_ops=allow_ops)
+        raise _refusal(errors, adaptation.blockers, reachable)
     draft.warnings += warnings.values()
-
-
-def _reachable(graph: GraphDef, fetches: Sequence[str], init: Sequence[str]) -> list[str]:
-    """The releases for which the export would succeed."""
-    found = []
-    for release in catalog.releases():
-        copy = GraphDef()
-        copy.CopyFrom(graph)
-        adapt(copy, [release], fetches, init=init)
-        if all(f.severity != "error" for f in check_graph(copy, release, fetches, init=init)):
-            found.append(release.version)
-    return found
 
 
 def _refusal(
@@ -65,7 +55,9 @@ def _refusal(
         for version in sorted(errors, key=version_key)
         for finding in errors[version]
     }.values()
-    reasons = {blocker.op: blocker.reason for blocker in blockers}
+    reasons = {
+        blocker.op: blocker.reason for blocker in blockers if "has no op" not in blocker.reason
+    }
     lines = [f"TensorFlow {listing(errors)} could not run the result, so nothing was written."]
     for finding in list(findings)[:_MOST_CAUSES]:
         nodes = finding.nodes

@@ -13,12 +13,13 @@ from graphcheck.export.cuts import Tensors
 from graphcheck.export.fitting import fit
 from graphcheck.export.plan import Plan
 from graphcheck.export.result import Port
-from graphcheck.export.state import State, expose_state
+from graphcheck.export.saved import collected
+from graphcheck.export.state import State, drop_write, expose_state
 from graphcheck.export.tables import embed_tables
 from graphcheck.export.weights import Weights, file_size
 from graphcheck.graph import traverse
 from graphcheck.graph.refs import node_of
-from graphcheck.graph.wiring import PLACEHOLDERS
+from graphcheck.graph.wiring import PLACEHOLDERS, Wiring
 from graphcheck.schema import GraphDef
 from graphcheck.targets.target import Target
 from graphcheck.text import listing, size_text
@@ -43,16 +44,18 @@ def freeze_for(plan: Plan, targets: Sequence[Target]) -> Frozen:
     model, draft = plan.model, plan.draft
     weights, assets = Weights(model.checkpoint), Assets(model, plan.reading.allow_host_access)
     initializers = variables.initializers(draft, model)
-    nodes = traverse.nodes_by_name(draft.graph.node) if initializers else {}
-    initial = {variable: nodes[name].input[1] for variable, name in initializers.items()}
-    state = expose_state(draft, variables.collected(model, "trainable_variables"))
+    wiring = Wiring(draft.graph.node if initializers else ())
+    initial = {variable: wiring.input(name, 1) for variable, name in initializers.items()}
+    for name in initializers.values():
+        drop_write(wiring, name)
+    state = expose_state(draft, collected(model, "trainable_variables"))
     draft.outputs += state.next_values.values()
     tables = embed_tables(draft, model, assets, weights, initial)
     initialized = variables.freeze(plan, weights, state, initial, tables.init)
-    _check_no_asset_left(draft.graph, assets)
     _check_size(draft.graph)
     inputs, outputs = _ports(plan, state)
     fit(draft, targets, tables.init, [port.name for port in inputs], plan.reading.allow_ops)
+    _check_no_asset_left(draft.graph, assets)
     if model.meta is not None:
         _drop_recorded_shapes(draft.graph)
     _check_size(draft.graph)
@@ -81,6 +84,7 @@ def _ports(plan: Plan, state: State) -> tuple[tuple[Port, ...], tuple[Port, ...]
         original = plan.cut_from.get(name, name)
         found = port(name, original, ends.declared.get(original, original))
         inputs.append(replace(found, optional=wiring.op(name) == "PlaceholderWithDefault"))
+    inputs.sort(key=lambda found: found.optional)
     if ends.signature and not ends.requested:
         unlisted = [p.name for p in inputs if not p.optional and p.name not in plan.kept_inputs]
         if unlisted:
@@ -113,5 +117,5 @@ def _check_size(graph: GraphDef) -> None:
 def _drop_recorded_shapes(graph: GraphDef) -> None:
     """An importer rejects those that its own shape inference does not match."""
     for node in traverse.all_nodes(graph):
-        if "_output_shapes" in node.attr:
+        if "_output_shapes" in node.attr and node.op != "Placeholder":
             del node.attr["_output_shapes"]

@@ -60,7 +60,7 @@ def reexport(
     """
     if to not in FORMS:
         raise UsageError(f"{to!r} is not a form to export to.", f"Choose from {listing(FORMS)}.")
-    checks = VerifyOptions(feed, input_shapes or {}, rtol, atol, seed)
+    checks = VerifyOptions(feed, input_shapes or {}, rtol, atol, seed, allow_host_access)
     reading = Reading(
         outputs, inputs, values or {}, signature, ema, inference, allow_host_access, allow_ops
     )
@@ -84,7 +84,6 @@ def reexport(
                     model,
                     model_fn=model_fn,
                     allow_code=allow_code,
-                    allow_host_access=allow_host_access,
                     targets=resolved,
                     options=checks,
                     verify=verify and not dry_run,
@@ -139,7 +138,8 @@ def _downgrade(job: Job) -> Export:
 
     reading = job.reading
     if not (reading.allow_host_access or job.dry_run):
-        guard_saved_model(job.model, reading.signature, runs=job.verify and bool(job.workers))
+        runs = job.verify and job.workers
+        guard_saved_model(job.model, reading.signature, job.checks if runs else None)
     return downgrade(
         job.model,
         job.output,

@@ -43,7 +43,7 @@ class Plan:
     cut_from: dict[str, str] = field(default_factory=dict)  # a new input, to the source's tensor
     fixed: dict[str, Any] = field(default_factory=dict)  # by the source's tensor
     overrides: dict[str, TensorProto] = field(default_factory=dict)  # values of variables
-    batch_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of freed inputs
+    is_random: bool = False  # dropout is still on
     converted: GraphDef | None = None  # after --inference: what the source should compute
 
     @property
@@ -65,7 +65,7 @@ def plan_export(model: Model, reading: Reading, targets: Sequence[Target] = ()) 
     has_variables = any(node.op in VARIABLES for node in graph.node)
     plan.roots = [*plan.kept_inputs, *table_roots(model, graph), *_updates(plan.draft)]
     plan.draft.prune(*plan.roots)
-    if has_variables:
+    if has_variables or model.meta is not None:
         _inline(plan.draft)
     _leave_training(plan, has_variables)
     return plan
@@ -82,17 +82,13 @@ def _cut_inputs(plan: Plan) -> None:
     wanted = [tensor for tensor in dict.fromkeys(wanted) if tensor not in ends.values]
     piped = cuts.pipeline_tensors(wiring, draft.outputs, [*wanted, *ends.values])
     stand_ins = {t: cuts.placeholder_for(tensors, t, ends.specs.get(t)) for t in wanted + piped}
-    for tensor in piped:
-        if (shape := tensors.shape(tensor)) and None not in shape:
-            plan.batch_shapes[tensor] = tuple(size or 0 for size in shape)
-    cuts.free_batch_size(draft.graph, [stand_ins[tensor] for tensor in piped], wiring)
     for tensor, value in ends.values.items():
         stand_ins.update(_fix(plan, tensors, tensor, value, "set"))
     renamed = cuts.cut(draft, stand_ins)
     plan.cut_from = {renamed[tensor]: tensor for tensor in wanted + piped}
-    plan.batch_shapes = {renamed[tensor]: shape for tensor, shape in plan.batch_shapes.items()}
-    draft.record("inputs", "the graph was cut, and these became placeholders", wanted)
-    draft.record("input-pipeline", "outputs of queues and iterators became placeholders", piped)
+    cuts.free_batch_size(draft, [renamed[tensor] for tensor in piped], wiring.ops.values())
+    draft.record("inputs", "The graph was cut, with placeholders in place of the tensors.", wanted)
+    draft.record("input-pipeline", "What the input pipeline supplied became placeholders.", piped)
     if warning := cuts.lost_preprocessing(wiring, piped):
         draft.warnings.append(warning)
     needed = draft.needed()
@@ -107,8 +103,8 @@ def _fix(plan: Plan, tensors: cuts.Tensors, tensor: str, value: Any, why: str) -
     is_variable = node.op in VARIABLES
     dtype = node.attr["dtype"].type if is_variable else tensors.dtype(tensor)
     array = plan.fixed[tensor] = typed_array(tensor, value, dtype, tensors.shape(tensor))
-    label = "" if why == "set" else f"the {why} "
-    message = f"{label}{node.name} fixed to {value_text(array)}"
+    label = "" if why == "set" else f"The {why} "
+    message = f"{label}{node.name} was fixed to {value_text(array)}."
     plan.draft.record(why.replace(" ", "-"), message, [node.name])
     if is_variable:
         plan.overrides[node.name] = to_tensor(array, dtype)
@@ -164,6 +160,7 @@ def _leave_training(plan: Plan, has_variables: bool) -> None:
     if converts:
         _convert(plan, given)
     elif training.hard_wired:
+        plan.is_random = any(sign.kind == "dropout" for sign in training.hard_wired)
         remedy = "Add --inference to convert it" if has_variables else "--inference removes dropout"
         draft.warnings.append(
             f"TRAINING MODE is built into this graph: {_signs_text(training.hard_wired)}. "

@@ -7,18 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphcheck.export.frozen import Frozen
-from graphcheck.export.guard import forbid, forbid_outside_assets
+from graphcheck.export.guard import forbid_outside_assets, forbid_running
 from graphcheck.export.result import ExportRefusedError
 from graphcheck.formats.signatures import init_ops
 from graphcheck.graph import traverse
 from graphcheck.graph.refs import node_of
-from graphcheck.rules.host_access import host_access_findings
 from graphcheck.runtime.client import Worker
-from graphcheck.schema import GraphDef, dtypes
+from graphcheck.schema import GraphDef
 from graphcheck.targets.target import Target
 from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.proof import Result, verify_export
-from graphcheck.verify.reference import Source, programs_for
+from graphcheck.verify.reference import Source
 from graphcheck.verify.session import Program
 from graphcheck.verify.verification import Verification
 
@@ -44,13 +43,13 @@ def prove(
         program=program,
     )
     if not plan.reading.allow_host_access:
-        _forbid_host_access(frozen, source, result)
-    if not (options.feed or options.input_shapes):  # the graph may rely on its training batch
-        options = replace(options, input_shapes=plan.batch_shapes)
-    return insist_on(verify_export(source, result, targets, options, workers))
-
-
-def insist_on(verification: Verification) -> Verification:
+        forbid_outside_assets(plan.model)
+        forbid_running(plan.model, frozen.graph, [*plan.draft.outputs, *frozen.init])
+    verification = verify_export(source, result, targets, options, workers)
+    if plan.is_random and verification.status == "failed" and verification.max_abs_diff is not None:
+        # On a small output, two runs of the source can draw the same mask and so seem repeatable.
+        reason = "Dropout makes the outputs random. Export with --inference or --set."
+        return replace(verification, status="inconclusive", reason=reason)
     if verification.status == "failed":
         raise ExportRefusedError(
             f"Verification failed, so nothing was written. {verification.reason}",
@@ -88,20 +87,3 @@ def _with_saver(converted: GraphDef, frozen: Frozen) -> GraphDef:
     library = model.graph.library.function
     graph.library.function.extend(f for f in library if f.signature.name not in functions)
     return graph
-
-
-def _forbid_host_access(frozen: Frozen, source: Source, result: Result) -> None:
-    model = source.model
-    forbid_outside_assets(model)
-    findings = host_access_findings(result.graph, [*result.outputs, *result.init], model.folder)
-    fetches = [result.in_source(name) for name in result.outputs]
-    fed = {
-        result.in_source(spec.name): dtypes.BY_NAME.get(spec.dtype or "", dtypes.FLOAT32)
-        for spec in result.inputs
-        if spec.name not in {port.name for port in frozen.inputs if port.optional}
-    }
-    for program in programs_for(source, fed, fetches):
-        run = [program.renamed.get(name, name) for name in fetches]
-        run += [*program.restore, *program.init, *(init_ops(model.meta) if program.folder else ())]
-        findings += host_access_findings(program.graph, run, model.folder, model.meta)
-    forbid(findings)

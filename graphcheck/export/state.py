@@ -54,9 +54,9 @@ def expose_state(draft: Draft, trainable: Collection[str]) -> State:
         writes.setdefault(variable, names[:1])
     unread = [name for variable in writes.keys() - used for name in writes.pop(variable)]
     for name in unread:
-        _drop_write(wiring, name)
+        drop_write(wiring, name)
     draft.record(
-        "unused-updates", "updates of variables that no output reads removed", sorted(unread)
+        "unused-updates", "Updates of variables that no output reads were removed.", sorted(unread)
     )
     for variable, names in writes.items():
         last = _thread(draft, wiring, variable, names)
@@ -64,7 +64,7 @@ def expose_state(draft: Draft, trainable: Collection[str]) -> State:
         output = draft.add(make_node(f"{variable}/next", "Identity", [last], T=dtype))
         state.next_values[variable] = f"{output}:0"
         state.versions.update(dict.fromkeys(names, variable))
-    message = "variables that inference updates became an optional input and an output"
+    message = "Variables that inference updates became an optional input and an output."
     draft.record("state", message, writes)
     return state
 
@@ -84,7 +84,7 @@ def _carries_state(wiring: Wiring, write: str, variable: str, used: set[str]) ->
     return variable in sources and bool(inputs) and inputs <= used
 
 
-def _drop_write(wiring: Wiring, name: str) -> None:
+def drop_write(wiring: Wiring, name: str) -> None:
     node, target = wiring.nodes[name], wiring.input(name)
     if "Resource" in node.op or node.op.endswith("VariableOp"):
         become(node, "NoOp", [f"^{node_of(target)}"])  # the input keeps it in its loop or branch

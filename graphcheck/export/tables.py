@@ -76,7 +76,7 @@ def embed_tables(
             tables.init = [INIT_OP]
         else:
             tables.init = [draft.add(make_node(INIT_OP, "NoOp", (f"^{n}" for n in fillers)))]
-        draft.record("tables", f"lookup tables are filled by running {tables.init[0]}", fillers)
+        draft.record("tables", f"Lookup tables are filled by running {tables.init[0]}.", fillers)
     return tables
 
 
@@ -162,7 +162,7 @@ def _embed_files(
         attrs = {"Tkey": type_attr(types[0]), "Tval": type_attr(types[1])}
         become(node, _FROM_FILE[node.op], [wiring.input(name), *refs], **attrs)
         embedded.append(name)
-    draft.record("assets", "the files that these read went into the graph", embedded)
+    draft.record("assets", "Files that the model reads went into the graph.", embedded)
 
 
 def _path_of(

@@ -10,32 +10,20 @@ from graphcheck.export.averages import average_keys
 from graphcheck.export.draft import Draft, become
 from graphcheck.export.plan import Plan
 from graphcheck.export.result import ExportRefusedError
+from graphcheck.export.saved import collected, entries_of
 from graphcheck.export.state import State
 from graphcheck.export.weights import Weights
 from graphcheck.findings import Shape
 from graphcheck.formats.model import Model
-from graphcheck.formats.saver import SavedVariable, saved_variables
+from graphcheck.formats.saver import SavedVariable
 from graphcheck.formats.signatures import init_ops
 from graphcheck.graph import traverse
 from graphcheck.graph.build import const_node, shape_attr
 from graphcheck.graph.refs import node_of
 from graphcheck.graph.tensors import shape_of
 from graphcheck.graph.wiring import PIPELINE_READS, VARIABLES, Wiring
-from graphcheck.schema import NodeDef, TensorProto, VariableDef
+from graphcheck.schema import NodeDef, TensorProto
 from graphcheck.text import count_of, listing, near_matches
-
-
-def collected(model: Model, collection: str) -> dict[str, VariableDef]:
-    """The variables in one of the MetaGraph's collections, by node."""
-    from google.protobuf.message import DecodeError
-
-    if model.meta is None or collection not in model.meta.collection_def:
-        return {}
-    try:
-        values = model.meta.collection_def[collection].bytes_list.value
-        return {node_of(item.variable_name): item for item in map(VariableDef.FromString, values)}
-    except DecodeError:
-        return {}
 
 
 def initializers(draft: Draft, model: Model) -> dict[str, str]:
@@ -94,9 +82,10 @@ def freeze(
             draft, nodes[name], tensors.get(name), initial.get(name), name in state.next_values
         )
     _drop_colocation(draft)
+    draft.drop_idle_controls()
     draft.prune(*plan.kept_inputs, *init)
-    draft.record("freeze", "variables became constants", (n for n in kinds if n not in initial))
-    draft.record("freeze", "variables that are not saved took their initial values", initial)
+    draft.record("freeze", "Variables became constants.", (n for n in kinds if n not in initial))
+    draft.record("freeze", "Variables that are not saved took their initial values.", initial)
     return list(initial)
 
 
@@ -154,7 +143,7 @@ def _saved_tensors(
     if model.checkpoint is None:
         raise _no_checkpoint(model, variables)
     stored = model.checkpoint.tensors
-    known = {**_collected_slices(model), **saved_variables(model)}
+    known = entries_of(model)
     saved = {v.name: known.get(v.name) or SavedVariable(v.name, 0) for v in variables}
     keys = {name: item.key for name, item in saved.items()}
     averages = average_keys(Wiring(plan.draft.graph.node), keys, stored)
@@ -162,7 +151,7 @@ def _saved_tensors(
         if not averages:
             raise _no_averages(model)
         keys.update(averages)
-        plan.draft.record("ema", "variables took the values of their moving averages", averages)
+        plan.draft.record("ema", "Variables took the values of their moving averages.", averages)
     elif averages:
         plan.draft.warnings.append(
             f"UNUSED MOVING AVERAGES: the checkpoint has {len(averages):,} for the weights"
@@ -186,19 +175,6 @@ def _saved_tensors(
         )
         for v in variables
     }
-
-
-def _collected_slices(model: Model) -> dict[str, SavedVariable]:
-    """The parts of partitioned variables, for a graph that has no saver."""
-    found = {}
-    for name, variable in collected(model, "variables").items():
-        part = variable.save_slice_info_def
-        if part.full_name:
-            extents = zip(part.var_offset, part.var_shape, strict=False)
-            spec = ":".join(f"{offset},{size}" for offset, size in extents)
-            whole = " ".join(map(str, part.full_shape))
-            found[name] = SavedVariable(part.full_name, 0, f"{whole} {spec}")
-    return found
 
 
 def _no_averages(model: Model) -> RefusedError:

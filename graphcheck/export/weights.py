@@ -26,10 +26,11 @@ _WRONG_PAIR = "Use the checkpoint that was saved with this graph, or choose othe
 @dataclass(frozen=True)
 class _Entry:
     key: str
+    dtype: int
     slices: tuple[slice, ...]
 
     def to_json(self) -> dict[str, Any]:
-        return {"key": self.key, "slices": [[part.start, part.stop] for part in self.slices]}
+        return {**vars(self), "slices": [[part.start, part.stop] for part in self.slices]}
 
 
 class Weights:
@@ -72,7 +73,7 @@ class Weights:
             )
         tensor = TensorProto(dtype=dtype, tensor_shape=shape_proto(sizes))
         if count := math.prod(sizes):
-            self._entries.append(_Entry(key, slices))
+            self._entries.append(_Entry(key, dtype, slices))
             tensor.version_number = len(self._entries)
             tensor.graphcheck_skipped_bytes = (
                 count * item_size if item_size else entry.size_bytes or 1

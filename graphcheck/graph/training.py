@@ -17,7 +17,13 @@ from graphcheck.schema import GraphDef, NodeDef, dtypes
 FUSED_BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
 _UNIFORM = frozenset({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"})
 _NOISE = frozenset({"RandomStandardNormal", "StatelessRandomNormal", "StatelessRandomNormalV2"})
-_TELLTALE_OPS = FUSED_BATCH_NORMS | _UNIFORM | _NOISE | {"SquaredDifference"}
+_SQUARES = frozenset({"Square", "SquaredDifference"})
+_TELLTALE_OPS = FUSED_BATCH_NORMS | _UNIFORM | _NOISE | _SQUARES
+# What may lie between a Mean and the mean or variance that it gives.
+STATISTIC_STEPS = FORWARDERS | {
+    *("Squeeze", "ExpandDims", "Reshape", "Cast", "Merge", "Sub"),
+    *("Maximum", "Minimum", "ClipByValue"),
+}
 _RATE_THAT_KEEPS_ALL = {"Floor": 1, "GreaterEqual": 0, "Greater": 0, "Less": 1, "LessEqual": 1}
 _TRAINING_NAME = r"(?i)(^|/)(is_?|use_|keras_|phase_)?(train(ing)?|learning_phase)(_\w*)?$"
 
@@ -132,6 +138,11 @@ def _unit_interval(wiring: Wiring, name: str) -> str:
     return name
 
 
+def is_batch_mean(wiring: Wiring, name: str) -> bool:
+    axes = wiring.nodes.get(node_of(wiring.origin(wiring.input(name, 1))))
+    return wiring.op(name) == "Mean" and axes is not None and 0 in (const_values(axes) or ())
+
+
 def _uses_batch_statistics(wiring: Wiring, name: str) -> bool:
     node = wiring.nodes[name]
     if node.op in FUSED_BATCH_NORMS:
@@ -141,13 +152,17 @@ def _uses_batch_statistics(wiring: Wiring, name: str) -> bool:
         is_nchw = "data_format" in node.attr and node.attr["data_format"].s == b"NCHW"
         is_unscaled = wiring.op(wiring.input(name, 1)) in ("Fill", "Const")
         return not (is_nchw and is_unscaled and wiring.op(wiring.input(name)) == "Reshape")
-    if wiring.op(wiring.input(name, 1)) != "StopGradient":  # as in tf.nn.moments
+    # Otherwise it is `sqrt(variance + epsilon)`, of a variance over the batch and not of weights.
+    squares = wiring.input(name)
+    if wiring.op(squares) not in _SQUARES or not is_batch_mean(wiring, name):
         return False
-    for user in wiring.consumers.get(name, ()):
-        axes = wiring.nodes.get(node_of(wiring.origin(wiring.input(user, 1))))
-        if wiring.ops[user] == "Mean" and axes and 0 in (const_values(axes) or ()):
-            return True
-    return False
+    data = wiring.origin(wiring.input(squares), FORWARDERS | {"ReadVariableOp"})
+    variances = wiring.downstream([name], lambda user: wiring.ops[user] in STATISTIC_STEPS)
+    sums = (n for v in variances for n in wiring.consumers.get(v, ()) if "Add" in wiring.ops[n])
+    is_root = (
+        wiring.ops[n] in ("Rsqrt", "Sqrt", "Pow") for s in sums for n in wiring.consumers.get(s, ())
+    )
+    return wiring.op(data) not in VARIABLES | {"Const"} and any(is_root)
 
 
 class _Signs:
@@ -247,7 +262,7 @@ class _Signs:
 
 
 def _steady_signs(wiring: Wiring) -> list[Sign]:
-    norms = wiring.named(FUSED_BATCH_NORMS | {"SquaredDifference"})
+    norms = wiring.named(FUSED_BATCH_NORMS | {"Mean"})
     signs = [Sign("batch-norm", name) for name in norms if _uses_batch_statistics(wiring, name)]
     return signs + [Sign("noise", name) for name in wiring.named(_NOISE)]
 

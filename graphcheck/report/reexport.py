@@ -34,7 +34,7 @@ def report_lines(export: Export) -> list[Line]:
     for change in export.changes:
         count = f" ({count_of(len(change.nodes), 'node')})" if change.nodes else ""
         lead = f"  {change.rewrite}".ljust(width)
-        lines += terminal.wrapped(change.message + count, width, lead=lead)
+        lines += terminal.wrapped(change.message.removesuffix(".") + count, width, lead=lead)
     for warning in export.warnings:
         lines += ["", *terminal.wrapped(warning, 2, lead=Span("warning: ", "warning"))]
     if export.written:

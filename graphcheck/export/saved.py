@@ -1,0 +1,49 @@
+"""What a model says about where its variables are saved."""
+
+from __future__ import annotations
+
+from google.protobuf.message import DecodeError
+
+from graphcheck.formats.model import Model
+from graphcheck.formats.saver import SavedVariable, saved_variables
+from graphcheck.graph.refs import node_of
+from graphcheck.graph.wiring import VARIABLES
+from graphcheck.schema import VariableDef
+
+
+def entries_of(model: Model) -> dict[str, SavedVariable]:
+    """The checkpoint entry of every variable: as its saver has it, else as a saver would."""
+    assert model.graph is not None
+    named = {n.name: SavedVariable(n.name, 0) for n in model.graph.node if n.op in VARIABLES}
+    return {**named, **_collected_slices(model), **saved_variables(model)}
+
+
+def absent_variables(model: Model) -> set[str]:
+    """Those that should be in the checkpoint and are not."""
+    stored = model.checkpoint.tensors if model.checkpoint else {}
+    absent = {name for name, entry in entries_of(model).items() if entry.key not in stored}
+    return absent - collected(model, "local_variables").keys()
+
+
+def collected(model: Model, collection: str) -> dict[str, VariableDef]:
+    """The variables in one of the MetaGraph's collections, by node."""
+    if model.meta is None or collection not in model.meta.collection_def:
+        return {}
+    try:
+        values = model.meta.collection_def[collection].bytes_list.value
+        return {node_of(item.variable_name): item for item in map(VariableDef.FromString, values)}
+    except DecodeError:
+        return {}
+
+
+def _collected_slices(model: Model) -> dict[str, SavedVariable]:
+    """The parts of partitioned variables, for a graph that has no saver."""
+    found = {}
+    for name, variable in collected(model, "variables").items():
+        part = variable.save_slice_info_def
+        if part.full_name:
+            extents = zip(part.var_offset, part.var_shape, strict=False)
+            spec = ":".join(f"{offset},{size}" for offset, size in extents)
+            whole = " ".join(map(str, part.full_shape))
+            found[name] = SavedVariable(part.full_name, 0, f"{whole} {spec}")
+    return found
