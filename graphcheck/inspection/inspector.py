@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from graphcheck.findings import Finding, Inspection, Neighbourhood, Verdict
@@ -21,6 +22,7 @@ from graphcheck.targets.target import Target
 from graphcheck.targets.versions import line_of, version_key
 from graphcheck.text import shell_command
 
+_MOST_LISTED_RELEASES = 2
 _MOST_NEIGHBOURS = 6
 _NO_GPU_LIST = "No GPU kernel list is known for this release, so GPU kernels were not checked."
 
@@ -99,12 +101,14 @@ def _fix_command(
 
 
 def _specs(targets: Sequence[Target]) -> list[str]:
-    versions = sorted((target.version for target in targets), key=version_key)
-    if len(targets) > 3 and all(target.origin == "catalog" for target in targets):
-        start = catalog.versions().index(versions[0])
-        if tuple(versions) == catalog.versions()[start : start + len(versions)]:
-            return [f">={line_of(versions[0])},<={versions[-1]}"]
-    return [target.spec for target in targets]
+    """Their names after -t, with each long run of releases as a range."""
+    releases = {target.version: target.spec for target in targets if target.origin == "catalog"}
+    specs = []
+    for chosen, group in groupby(catalog.versions(), releases.__contains__):
+        run = list(group) if chosen else []
+        as_range = len(run) > _MOST_LISTED_RELEASES
+        specs += [f">={line_of(run[0])},<={run[-1]}"] if as_range else [releases[v] for v in run]
+    return specs + [target.spec for target in targets if target.origin != "catalog"]
 
 
 def _neighbourhoods(view: View, verdicts: Iterable[Verdict]) -> dict[str, Neighbourhood]:

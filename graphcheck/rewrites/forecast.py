@@ -6,16 +6,15 @@ copy of the graph. Whole-graph passes run on a copy, once for all the targets th
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from graphcheck.findings import Finding
 from graphcheck.graph.view import CALL_OPS, Node, Place
 from graphcheck.graph.wiring import PIPELINE_READS
 from graphcheck.rewrites.passes import PASSES
-from graphcheck.rules.check import graph_subject
-from graphcheck.rules.registry import RULES
+from graphcheck.rules.check import graph_subject, problems_of
 from graphcheck.rules.rule import Problem
 from graphcheck.rules.subject import Subject
 from graphcheck.schema import GraphDef
@@ -45,12 +44,20 @@ _FROZEN_AWAY = frozenset(
 )
 
 
+class _Work(NamedTuple):
+    """What the whole-graph passes have to do for a target."""
+
+    rejected: frozenset[str]
+    rules: frozenset[str]
+
+
 class Forecast:
     def __init__(self, subject: Subject, targets: Sequence[Target]) -> None:
         self._has_values = subject.model.checkpoint is not None
         self._targets = targets
         self._source = _Stage(subject, targets, self._has_values)
-        self._after_passes: dict[Hashable, _Stage] = {}
+        self._after_passes: dict[_Work, _Stage] = {}
+        self._work: dict[Target, _Work] = {}
 
     def reaches(self, target: Target) -> bool:
         """Whether the re-exported graph runs on `target`."""
@@ -64,7 +71,7 @@ class Forecast:
         stage = self._stage_for(target)
         alike = [
             problem
-            for problem in RULES[finding.rule].check(stage.subject, target)
+            for problem in problems_of(stage.subject, target).get(finding.rule, ())
             if (problem.op, problem.attr) == (finding.op, finding.attr)
             and (stage is not self._source or problem.message == finding.message)
         ]
@@ -74,35 +81,44 @@ class Forecast:
 
     def _stage_for(self, target: Target) -> _Stage:
         """The graph as the node-by-node rewrites for `target` would find it."""
-        rejected = self._rejected_by(target)
-        source = self._source
-        if not rejected and not any(
-            rule in _PASS_RULES and not source.mends(target, rule, problem)
-            for rule, problem in source.errors(target)
-        ):
-            return source
-        if rejected not in self._after_passes:
-            alike = [each for each in self._targets if self._rejected_by(each) == rejected]
-            subject = _passed(source.subject, target)
-            self._after_passes[rejected] = _Stage(subject, alike, self._has_values)
-        return self._after_passes[rejected]
+        work = self._work_for(target)
+        if not any(work):
+            return self._source
+        if work not in self._after_passes:
+            alike = [each for each in self._targets if self._work_for(each) == work]
+            subject = _passed(self._source.subject, target, work.rules)
+            self._after_passes[work] = _Stage(subject, alike, self._has_values)
+        return self._after_passes[work]
+
+    def _work_for(self, target: Target) -> _Work:
+        if target not in self._work:
+            source = self._source
+            rules = frozenset(
+                rule
+                for rule, problem in source.errors(target)
+                if rule in _PASS_RULES and not source.mends(target, rule, problem)
+            )
+            self._work[target] = _Work(self._rejected_by(target), rules)
+        return self._work[target]
 
     def _rejected_by(self, target: Target) -> frozenset[str]:
-        """Which of the graph's calls, loops and lists the passes must replace."""
+        """Replacing lists lowers all control flow too, and lowering that inlines all calls."""
         if not self._structural:
             return frozenset()
         from graphcheck.rewrites.control.definitions import takes
 
         library = self._source.subject.view.library
-        return self._source.subject.remembered(
-            (takes, target),
-            lambda: frozenset(
-                "call" if node.use.op in CALL_OPS or node.use.op in library else node.use.op
-                for node in self._structural
-                if not target.does("function_calls")
-                or (node.use.op not in library and not takes(target, node.proto))
-            ),
-        )
+        ops = {
+            node.use.op
+            for node in self._structural
+            if not target.does("function_calls")
+            or (node.use.op not in library and not takes(target, node.proto))
+        }
+        if lists := frozenset(op for op in ops if "TensorList" in op):
+            return lists
+        if ops - CALL_OPS - library.keys():
+            return frozenset({"control flow"})
+        return frozenset({"calls"} if ops else ())
 
     @cached_property
     def _structural(self) -> list[Node]:
@@ -129,10 +145,10 @@ class _Stage:
 
     def errors(self, target: Target) -> list[tuple[str, Problem]]:
         def find() -> Iterator[tuple[str, Problem]]:
-            for rule in RULES.values():
-                for problem in rule.check(self.subject, target):
+            for rule, problems in problems_of(self.subject, target).items():
+                for problem in problems:
                     if problem.severity == "error":
-                        yield rule.id, problem
+                        yield rule, problem
 
         return self.subject.remembered((_Stage, target), lambda: list(find()))
 
@@ -204,14 +220,16 @@ def _needed(subject: Subject) -> set[Node]:
     return needed
 
 
-def _passed(subject: Subject, target: Target) -> Subject:
+def _passed(subject: Subject, target: Target, rules: frozenset[str]) -> Subject:
     from graphcheck.graph.traverse import pruned
     from graphcheck.rewrites.adaptation import Adaptation
     from graphcheck.rewrites.engine import run_passes
 
     outputs, init = subject.outputs, subject.init
     graph = pruned(subject.graph, [*outputs, *init])
-    run_passes(Adaptation(graph, [target], outputs, init))
+    # A repair that no finding calls for cannot change the verdict.
+    passes = [each for each in PASSES if not each.rules or rules.intersection(each.rules)]
+    run_passes(Adaptation(graph, [target], outputs, init), passes)
     return graph_subject(
         graph, outputs, init=init, device=subject.device, allow_ops=subject.allow_ops
     )

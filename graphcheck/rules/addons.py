@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -34,5 +35,6 @@ _ADDONS = (
 )
 
 
+@lru_cache(maxsize=1024)
 def addon_of(op: str) -> Addon | None:
     return next((addon for addon in _ADDONS if re.fullmatch(addon.pattern, op)), None)

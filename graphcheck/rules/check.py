@@ -3,26 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from graphcheck.findings import Finding
 from graphcheck.formats.model import Model
 from graphcheck.graph.view import View
 from graphcheck.rules.grouping import findings_of, worst_first
 from graphcheck.rules.registry import RULES
+from graphcheck.rules.rule import Problem
 from graphcheck.rules.subject import Subject
 from graphcheck.schema import GraphDef
 from graphcheck.targets.target import Target
 
 
+def problems_of(subject: Subject, target: Target) -> dict[str, list[Problem]]:
+    """By rule id; a rule that finds nothing is absent."""
+
+    def apply_rules() -> dict[str, list[Problem]]:
+        return {
+            name: found for name, rule in RULES.items() if (found := [*rule.check(subject, target)])
+        }
+
+    return subject.remembered((problems_of, target), apply_rules)
+
+
 def check_subject(subject: Subject, target: Target) -> list[Finding]:
-    problems = ((rule.id, list(rule.check(subject, target))) for rule in RULES.values())
-    return worst_first(f for rule, found in problems if found for f in findings_of(rule, found))
+    findings = []
+    for rule, problems in problems_of(subject, target).items():
+        # Neighbouring releases mostly share the very same problems.
+        key = (rule, *map(id, problems))
+        findings += subject.remembered(key, partial(findings_of, rule, problems))
+    return worst_first(findings)
 
 
 def is_compatible(subject: Subject, target: Target) -> bool:
-    """The verdict alone, which is quicker than the findings."""
-    problems = (problem for rule in RULES.values() for problem in rule.check(subject, target))
-    return all(problem.severity != "error" for problem in problems)
+    found = problems_of(subject, target).values()
+    return all(problem.severity != "error" for problems in found for problem in problems)
 
 
 def graph_subject(

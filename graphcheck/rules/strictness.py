@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from graphcheck.findings import Severity, Stage
@@ -34,9 +35,10 @@ class Strictness(NamedTuple):
     calls_at_import: bool
     dead_nodes_in_bodies: bool
 
-    @classmethod
-    def of(cls, target: Target) -> Strictness:
-        return cls(
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def of(target: Target) -> Strictness:
+        return Strictness(
             # That probe uses an unknown attr, so it says nothing where those are ignored.
             target.does("ignores_unknown_attr") or not target.does("skips_attrs_off_path"),
             not target.does("skips_calls_off_path"),

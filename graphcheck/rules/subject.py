@@ -105,7 +105,8 @@ class Subject:
             if found is None:
                 sites = self.sites[name]
                 found = verdicts[key] = [p for site in sites for p in judge(site, op, *traits)]
-            problems += found
+            if found:
+                problems += found
         return problems
 
     def _sites_of(self, uses: list[Use]) -> Iterator[Site]:

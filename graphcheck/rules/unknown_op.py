@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from graphcheck.graph.view import CALL_OPS, Place
 from graphcheck.rules.addons import addon_of
@@ -40,6 +41,7 @@ def check(subject: Subject, target: Target) -> Iterator[Problem]:
                 yield strictness.structure(site).of(site, message, use_one_of(having))
 
 
+@lru_cache(maxsize=4096)
 def _absence(name: str, target: Target) -> tuple[str, str]:
     """Why the target lacks an op, and what to do about it."""
     having = releases_with(name)

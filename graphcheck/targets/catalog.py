@@ -48,6 +48,11 @@ def release(version: str) -> Target:
 
 
 def spans_of(chosen: Sequence[str]) -> str:
+    return _spans_of(tuple(chosen))
+
+
+@cache
+def _spans_of(chosen: tuple[str, ...]) -> str:
     return spans(chosen, versions())
 
 

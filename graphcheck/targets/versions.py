@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 RELEASE_PATTERN = re.compile(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})[\w.+-]*)?", re.ASCII)
 
 
+@lru_cache(maxsize=256)
 def version_key(version: str) -> tuple[int, int, int]:
     match = RELEASE_PATTERN.match(version)
     if match is None:
@@ -15,6 +17,7 @@ def version_key(version: str) -> tuple[int, int, int]:
     return int(match[1]), int(match[2]), int(match[3] or 0)
 
 
+@lru_cache(maxsize=256)
 def line_of(version: str) -> str:
     """The minor line of a release: 1.4 for 1.4.1."""
     return "{}.{}".format(*version_key(version)[:2])
