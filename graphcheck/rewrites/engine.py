@@ -15,7 +15,7 @@ from graphcheck.graph.traverse import (
 from graphcheck.rewrites.adaptation import Adaptation
 from graphcheck.rewrites.control.definitions import op_lookup
 from graphcheck.rewrites.needs import AttrEdits, Needs, attr_edits
-from graphcheck.rewrites.passes import PASSES
+from graphcheck.rewrites.passes import PASSES, Pass
 from graphcheck.rewrites.planner import Planner
 from graphcheck.rewrites.scope import Scope, scopes_of
 from graphcheck.rewrites.search import Plan, plan
@@ -38,15 +38,15 @@ def adapt(
     What no exact rewrite can mend stays as it is and is listed in the result's `blockers`.
     """
     work = Adaptation(graph, targets, outputs, init)
-    run_passes(work)
+    run_passes(work, PASSES)
     _rewrite_nodes(work, allow_ops)
     return work
 
 
-def run_passes(work: Adaptation) -> None:
+def run_passes(work: Adaptation, passes: Sequence[Pass]) -> None:
     ops: set[str] = set()
     seen_at = -1
-    for each in PASSES:
+    for each in passes:
         if each.ops and seen_at != work.edits:
             ops, seen_at = {node.op for node in all_nodes(work.graph)}, work.edits
         if not each.ops or not ops.isdisjoint(each.ops):
@@ -94,8 +94,9 @@ def _rewrites_in(chosen: Plan) -> Iterator[tuple[str, Rewrite]]:
     """The rewrite of a node, and those of what is left of it, as when NCHW hides a dilation."""
     if chosen.replacement:
         yield chosen.node.op, chosen.replacement.rewrite
+        first = chosen.replacement.outputs[0]
         for inner in chosen.replacement.plans:
-            if inner.node.op == chosen.node.op:
+            if inner.node.op == chosen.node.op or (first and inner.node is first.node):
                 yield from _rewrites_in(inner)
 
 

@@ -42,6 +42,11 @@ class Value:
         """The flat values, if this is a small constant."""
         return self._values
 
+    @property
+    def origin(self) -> str | None:
+        """The op that makes this tensor, past any that only hand it on."""
+        return self.node.op if self.node else None
+
     def with_shape(self, shape: Sequence[int | None] | None) -> Value:
         """Note the shape of a new tensor, for the rewrites that its consumers may need."""
         self._shape = None if shape is None else tuple(shape)
@@ -97,6 +102,10 @@ class Input(Value):
     def values(self) -> tuple[Any, ...] | None:
         return self._ask("values", self.position)
 
+    @property
+    def origin(self) -> str | None:
+        return self._ask("origin", self.position)
+
 
 class Node:
     sound = True  # its inputs and the attrs that give their dtypes are as its op defines them
@@ -109,11 +118,12 @@ class Node:
         self.stands_for: Node | None = None  # the node whose name this one takes
 
     def outputs(self) -> list[Value]:
+        """A node without outputs gives one Value, which stands for its effect."""
         op_def = newest_definition(self.op)
         types = output_types(op_def, self.attrs) if op_def else None
         if types is None:
             raise Refusal("the dtypes of its outputs are not known")
-        return [Value(self, position, dtype) for position, dtype in enumerate(types)]
+        return [Value(self, position, dtype) for position, dtype in enumerate(types or [0])]
 
     def used(self) -> Collection[int]:
         """The positions of the outputs that something reads."""

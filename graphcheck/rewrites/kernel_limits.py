@@ -27,6 +27,8 @@ _LAYOUT_PROBES = {
     "Conv3DBackpropInputV2": "nchw_Conv3D",
 }
 _PADDING_PROBES = {op: f"explicit_padding_{op}" for op in ("Conv2D", "DepthwiseConv2dNative")}
+# No probe tries an import into a fixed table. It works from the same release as this one, 1.11.
+_TABLE_PROBE = "softmax_any_rank"
 _UNSET = AttrValue()
 _MOST_READ_BY_SHAPE_INFERENCE = 1024
 
@@ -78,9 +80,14 @@ def _may_pass_rank_two(node: Node) -> bool:
     return len(node.inputs) == 1 and node.inputs[0].rank != 2
 
 
+def _fills_fixed_table(node: Node) -> bool:
+    return bool(node.inputs) and node.inputs[0].origin == "HashTableV2"
+
+
 _LIMITS: dict[str, list[tuple[str, str, Callable[[Node], bool], str]]] = {
     "Const": [("values", "empty_const", _is_empty, "without values")],
     "Conv2D": [("groups", "grouped_conv", _is_grouped, "with groups")],
+    "LookupTableImportV2": [("table", _TABLE_PROBE, _fills_fixed_table, "on a fixed table")],
     "Softmax": [("rank", "softmax_any_rank", _may_pass_rank_two, "above rank 2")],
     "LogSoftmax": [("rank", "softmax_any_rank", _may_pass_rank_two, "above rank 2")],
 }

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from graphcheck.graph.shapes import Shapes
 
 _PASS_THROUGH = ("Identity", "Enter", "StopGradient", "Snapshot")
-_LONGEST_DETOUR = 32  # from an input to its constant
+_LONGEST_DETOUR = 32  # from an input to its origin
 
 
 class Scope:
@@ -51,18 +51,24 @@ class Scope:
         ref = node.input[position]
         if question == "values":
             return self._values(ref)
+        if question == "origin":
+            source = self._origin(ref)
+            return None if source is None else source.op
         shape = self._shapes().of(ref, self.function)
         return shape if question == "shape" or shape is None else len(shape)
 
-    def _values(self, ref: str) -> tuple[Any, ...] | None:
-        source = self.by_name.get(node_of(ref))
+    def _origin(self, ref: str) -> NodeDef | None:
         for _ in range(_LONGEST_DETOUR):
+            # In a function, a bare name is an argument, even if a node has that name too.
+            source = None if self.function and ":" not in ref else self.by_name.get(node_of(ref))
             if source is None or source.op not in _PASS_THROUGH or not source.input:
-                break
-            source = self.by_name.get(node_of(source.input[0]))
-        # In a function, a bare name is an argument, even if a node has that name too.
-        is_argument = self.function is not None and ":" not in ref
-        if source is not None and not is_argument and (values := const_values(source)) is not None:
+                return source
+            ref = source.input[0]
+        return None
+
+    def _values(self, ref: str) -> tuple[Any, ...] | None:
+        source = self._origin(ref)
+        if source is not None and (values := const_values(source)) is not None:
             return tuple(values)
         known = self._shapes().values(ref, self.function)
         return None if known is None or None in known else known

@@ -7,7 +7,7 @@ with all its targets, and the forecast a group for each release.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from graphcheck.rewrites.changes import Refusal
 from graphcheck.rewrites.expression import Node, Value, nodes_between, outputs_of
@@ -15,21 +15,22 @@ from graphcheck.rewrites.needs import Needs, Objection
 from graphcheck.rewrites.table import Rewrite, rewrites_for
 
 
-@dataclass
-class Replacement:
+class Replacement(NamedTuple):
     rewrite: Rewrite
     outputs: Sequence[Value | None]  # None for one that nothing reads
     plans: list[Plan]  # one for each new node, producers first
 
 
-@dataclass(eq=False)
 class Plan:
-    node: Node
-    objections: dict[str, Objection]
-    rejecting: int  # the groups that object to the node as it is
-    reached: int  # the groups that accept the node, or a replacement for it
-    replacement: Replacement | None = None  # the first that served a group
-    reasons: list[str] = field(default_factory=list)  # why others did not
+    def __init__(self, node: Node, objections: dict[str, Objection], wanted: int) -> None:
+        self.node = node
+        self.objections = objections
+        self.rejecting = 0  # the groups that object to the node as it is
+        for objection in objections.values():
+            self.rejecting |= objection.groups
+        self.reached = wanted & ~self.rejecting  # those that accept it, or a replacement for it
+        self.replacement: Replacement | None = None  # the first that served a group
+        self.reasons: list[str] = []  # why others did not
 
     def clause(self) -> str:
         """What the target does not do, to follow its name."""
@@ -38,10 +39,7 @@ class Plan:
 
 def plan(node: Node, needs: Needs, wanted: int, within: tuple[object, ...] = ()) -> Plan:
     objections = needs.objections(node)
-    rejecting = 0
-    for objection in objections.values():
-        rejecting |= objection.groups
-    result = Plan(node, objections, rejecting, wanted & ~rejecting)
+    result = Plan(node, objections, wanted)
     if result.reached == wanted or not node.sound:
         return result
     for rewrite in rewrites_for(node.op):
@@ -63,7 +61,7 @@ def _attempt(
 ) -> None:
     node = result.node
     made = rewrite.apply(node)
-    if made is None:
+    if not made:
         return
     listed = [made] if isinstance(made, Value) else made
     outputs = _under_one_name(node, listed) if len(node.outputs()) > 1 else listed

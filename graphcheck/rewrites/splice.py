@@ -55,7 +55,7 @@ class Template:
             for inner in plan.replacement.plans:
                 self._add(inner)
             self._outputs[node] = [
-                value and self._slot(value) for value in plan.replacement.outputs
+                self._slot(value) if value else None for value in plan.replacement.outputs
             ]
             return
         proto = make_node("", node.op, **node.attrs)

@@ -170,6 +170,13 @@ REWRITES: tuple[Rewrite, ...] = (
         "DynamicStitch or UnsortedSegmentSum",
         refuses="it ignores bad indices",
     ),
+    _row(
+        "roll",
+        "indexing:roll",
+        "Roll",
+        "a gather along each axis",
+        refuses="its axes are not constants",
+    ),
     _row("bincount", "indexing:bincount", "Bincount DenseBincount", "UnsortedSegmentSum"),
     _row(
         "suppression",
@@ -246,6 +253,13 @@ REWRITES: tuple[Rewrite, ...] = (
         "half_pixel_centers",
     ),
     _row("softmax-rank", "softmax:as_matrix", "Softmax LogSoftmax", "one on a matrix", "rank"),
+    _row(
+        "table-import",
+        "renames:table_initializer",
+        "LookupTableImportV2",
+        "InitializeTableV2",
+        "table",
+    ),
     _row("const-values", "constants:with_a_value", "Const", "one that stores its zero", "values"),
     # Old graphs forward.
     _row("retired-name", "renames:renamed", _RETIRED_NAMES, "the op that took its place"),

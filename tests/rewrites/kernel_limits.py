@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tests.rewrites.cases import SPECIAL, Shaped, case, copy_of, fixed, floats, ints
+from graphcheck.graph.build import make_node
+from tests.rewrites.cases import SPECIAL, Shaped, case, copy_of, dtype, fixed, floats, ints
 
 UNIT = [1, 1, 1, 1]
 EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 2, 1, 0, 3, 0, 0]}
@@ -147,7 +148,32 @@ def empty_constants():
     yield without_values(case("const-values", "Sum", floats(3, 2), fixed([0], np.int64)))
 
 
-PRESERVED = [*convolutions(), *layouts(), *resizes(), *softmaxes(), *empty_constants()]
+def table_import():
+    """TensorFlow 2 fills a fixed table with the op that used to be for mutable ones."""
+    inputs = [fixed([b"a", b"b"], object), fixed([5, 6], np.int64)]
+    inputs += [np.array([b"b", b"c"], object), fixed(-1, np.int64)]
+    example = case("table-import", "IdentityN", inputs)
+    types = {"Tin": dtype("string"), "Tout": dtype("int64")}
+    example.graph.node.pop()
+    example.graph.node.extend(
+        [
+            make_node("table", "HashTableV2", key_dtype=types["Tin"], value_dtype=types["Tout"]),
+            make_node("handle", "Identity", ["table"], T=dtype("resource")),
+            make_node("fill", "LookupTableImportV2", ["handle", "in0", "in1"], **types),
+            make_node("out", "LookupTableFindV2", ["table", "in2", "in3", "^fill"], **types),
+        ]
+    )
+    return example
+
+
+PRESERVED = [
+    table_import(),
+    *convolutions(),
+    *layouts(),
+    *resizes(),
+    *softmaxes(),
+    *empty_constants(),
+]
 
 _SAME = {"strides": UNIT, "padding": "SAME"}
 REFUSED = [

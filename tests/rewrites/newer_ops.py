@@ -16,6 +16,9 @@ def elementwise():
     yield case("older-name", "AddV2", ints(9, 2, 3, dtype=np.int64), np.int64(2**40))
     yield case("older-name", "CheckNumericsV2", floats(3), message="bad")
     yield case("identity", "EnsureShape", floats(2, 3), shape=shape_attr([None, 3]))
+    disable = make_node("disable", "DisableCopyOnRead", ["v", "^assign"])
+    read = make_node("out", "ReadVariableOp", ["v", "^disable"], dtype=dtype("float32"))
+    yield with_variable("identity", disable, read)
     yield case("identity", "Snapshot", SPECIAL)
     yield case("identity", "GuaranteeConst", SPECIAL)
     for alpha in (0.2, 0.0, -1.5, 3.0):
@@ -190,6 +193,9 @@ def indexing():
         yield case("tensor-scatter", op, floats(3, 4, 2), ints(3, 2, 5, 2), floats(2, 5, 2))
         yield case("tensor-scatter", op, ints(9, 4, 3), np.int64([[3], [3]]), ints(7, 2, 3))
         yield case("tensor-scatter", op, floats(3, 2), ints(3, 0, 1), floats(0, 2))
+    yield case("roll", "Roll", floats(2, 5, 4), np.int32([-7, 1, 3]), fixed([1, -1, 1]))
+    yield case("roll", "Roll", floats(5), np.int64(2**30 + 2), fixed(0))
+    yield case("roll", "Roll", floats(0, 3), np.int32([1, 1]), fixed([0, 1]))
     none = floats(0)
     yield case("bincount", "DenseBincount", ints(9, 3, 7), fixed(6), none)
     yield case("bincount", "DenseBincount", ints(4, 3, 7), fixed(6), none, binary_output=True)
@@ -287,6 +293,7 @@ PRESERVED = [
 
 _NMS = *detections(), np.int32(5), F32(0.5), F32(0)
 REFUSED = [
+    case("not constants", "Roll", floats(3), fixed(1), np.int32(0)),
     resource_gather("negative", -1),
     case("repeats a label", "Einsum", [floats(3)], equation="a->aa"),
     case("equation", "Einsum", [floats(3)], equation="a,b->c"),
@@ -307,7 +314,5 @@ REFUSED = [
     parse_example("ragged", Shaped(RECORDS), [dtypes.INT64]),
     parse_example("vector", RECORDS),
     case("has no op Erfinv, and no rewrite", "Erfinv", floats(3)),
-    case("no CPU kernel for Add", "AddV2", *[ints(9, 3, dtype=np.uint64)] * 2).but(
-        rewrite="fails too"
-    ),
+    case("fails too", "BatchMatMulV2", *[ints(9, 2, 2, dtype=np.int64)] * 2),
 ]

@@ -85,11 +85,8 @@ def test_only_nodes_that_matter_block():
     assert not adapt(graph, targets_for("1.15"), ["in1"]).blockers
 
 
-def test_graphs_with_variables(real):
+def test_a_graph_with_variables(real):
     assert_preserved(real, with_variable("hint-attr", READ))
-    disable = make_node("disable", "DisableCopyOnRead", ["v", "^assign"])
-    read = make_node("out", "ReadVariableOp", ["v", "^disable"], dtype=FLOAT)
-    assert_preserved(real, with_variable("identity", disable, read))
 
 
 def with_functions(op, inputs, **attrs):

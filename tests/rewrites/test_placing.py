@@ -31,7 +31,7 @@ ONE_OF_EACH = list(
         example.rewrite: example
         for example in newer_ops.PRESERVED + kernel_limits.PRESERVED
         if example.also_for in (None, "1.3")
-        and example.rewrite not in ("parse-example", "resource-gather")
+        and example.rewrite not in ("parse-example", "resource-gather", "table-import")
     }.values()
 )
 

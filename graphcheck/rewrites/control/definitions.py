@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from graphcheck.graph.bodies import OpLookup, with_library
 from graphcheck.graph.signature import input_types
 from graphcheck.graph.traverse import data_inputs
-from graphcheck.rewrites.definitions import defaults, definition, same_value
 from graphcheck.schema import GraphDef, NodeDef, OpDef
+from graphcheck.schema.attrs import same_value
+from graphcheck.targets.facts import first_defaults, newest_definition
 from graphcheck.targets.target import Kernel, Target
 
 
@@ -16,7 +17,9 @@ def op_lookup(graph: GraphDef, targets: Sequence[Target] = ()) -> OpLookup:
     """The graph's functions, then the newest release with the op, then the targets' own ops."""
 
     def lookup(name: str) -> OpDef | None:
-        return definition(name) or next(filter(None, (t.op_def(name) for t in targets)), None)
+        return newest_definition(name) or next(
+            filter(None, (t.op_def(name) for t in targets)), None
+        )
 
     return with_library(graph, lookup)
 
@@ -26,7 +29,7 @@ def takes(target: Target, node: NodeDef) -> bool:
     op = target.op(node.op)
     if op is None:
         return False
-    known, usual = {attr.name for attr in op.definition.attr}, defaults(node.op)
+    known, usual = {attr.name for attr in op.definition.attr}, first_defaults(node.op)
     for key, value in node.attr.items():
         is_default = key in usual and same_value(value, usual[key])
         if not (key in known or key.startswith("_") or is_default):

@@ -91,3 +91,16 @@ def bincount(node: Node) -> Value:
     sums = op("UnsortedSegmentSum", reshape(weights, [rows, columns]), ids, rows * (size + 1))
     counts = op("Slice", reshape(sums, [rows, size + 1]), [0, 0], join(rows, size))
     return op("Reshape", op("Minimum", counts, 1) if binary else counts, concat(batch, join(size)))
+
+
+def roll(node: Node) -> Value:
+    x, shifts, axes = node.inputs
+    if axes.values is None:
+        raise Refusal("its axes are not constants")
+    shape, shifts = op("Shape", x), reshape(shifts, [len(axes.values)])
+    for position, axis in enumerate(axes.values):
+        size = element(shape, axis)
+        length = cast(op("Maximum", size, 1), shifts.dtype)
+        sources = (count_to(size, shifts.dtype) - element(shifts, position) % length) % length
+        x = op("GatherV2", x, sources, axis)
+    return x

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphcheck.graph.build import to_attr
 from graphcheck.rewrites.changes import Refusal
 from graphcheck.rewrites.expression import Node, Value, const, outputs_of
 from graphcheck.schema import dtypes
@@ -18,5 +19,5 @@ def parse_example(node: Node) -> list[Value]:
     keys = [
         [const(key, dtypes.STRING) for key in v.values or ()] for v in (sparse_keys, dense_keys)
     ]
-    attrs = {name: node.attrs.get(name, []) for name in ("sparse_types", "dense_shapes")}
+    attrs = {name: node.attrs.get(name) or to_attr([]) for name in ("sparse_types", "dense_shapes")}
     return outputs_of("ParseExample", records, names, *keys, defaults, **attrs)

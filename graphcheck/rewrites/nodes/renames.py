@@ -28,6 +28,10 @@ def transposed_conv_3d(node: Node) -> list[Value]:
     return node.again(op("Shape", like), *others, as_op="Conv3DBackpropInputV2")
 
 
+def table_initializer(node: Node) -> Value:
+    return op("InitializeTableV2", *node.inputs)
+
+
 def top_k(node: Node) -> list[Value]:
     return outputs_of("TopKV2", node.inputs[0], node.get("k"), sorted=node.get("sorted"))
 
