@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 
 from graphcheck.findings import Finding, Stage
+from graphcheck.graph.shapes import Shapes
+from graphcheck.graph.tensors import shape_of
 from graphcheck.graph.view import Node, View
 from graphcheck.rules import shape_mismatch, stale_shapes
 from graphcheck.runtime.running import Outcome
@@ -42,7 +44,7 @@ def finding_from(outcome: Outcome, view: View) -> Finding:
     rule = next((rule for rule, pattern in _RULES if re.search(pattern, said)), "bad-wiring")
     if rule == "stale-shapes" and outcome.stage != "import":
         rule = "shape-mismatch"
-    node = _node_in(text, view)
+    node = _node_in(text, view) or (_recording(said, view) if rule == "stale-shapes" else None)
     fixes = {"stale-shapes": stale_shapes.FIX, "shape-mismatch": shape_mismatch.FIX}
     stage: Stage = "import" if outcome.stage == "import" else "run"
     return Finding(
@@ -60,3 +62,22 @@ def finding_from(outcome: Outcome, view: View) -> Finding:
 def _node_in(text: str, view: View) -> Node | None:
     names = (name for pattern in _NODE_NAMES for name in re.findall(pattern, text))
     return next(filter(None, map(view.main.by_name.get, names)), None)
+
+
+def _recording(said: str, view: View) -> Node | None:
+    """Old importers give only the inferred and the recorded shape, so the node is looked up."""
+    shapes = [
+        tuple(None if size == "?" else int(size) for size in re.findall(r"\d+|\?", text))
+        for text in re.findall(r"\(([\d?, ]*)\)", said)
+    ]
+    if len(shapes) != 2:
+        return None
+    inferred = Shapes(view.graph, recorded=False)
+    suspects = [
+        (node, inferred.of(f"{node.name}:{position}"))
+        for node in view.main.nodes
+        if "_output_shapes" in node.proto.attr
+        for position, recorded in enumerate(node.proto.attr["_output_shapes"].list.shape)
+        if shape_of(recorded) == shapes[1]
+    ]
+    return next((n for n, shape in suspects if shape == shapes[0] or len(suspects) == 1), None)

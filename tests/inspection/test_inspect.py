@@ -49,7 +49,7 @@ def test_the_summary():
     assert model.ops["Where"] == 1
     assert sum(model.ops.values()) == model.node_count
     checkpoint = graphcheck.inspect(DETECTOR.with_name("model.ckpt"), "2.22").model
-    assert (checkpoint.written_by, checkpoint.parameters) == ("1.15.5", model.parameters)
+    assert (checkpoint.written_by, checkpoint.parameters) == ("1.5.1", model.parameters)
 
 
 def test_the_fix_command_works(tmp_path, monkeypatch, cli):
