@@ -51,8 +51,8 @@ class _Group(click.Group):
         except click.ClickException as error:
             if _wants_json(ctx):
                 print_json({"error": UsageError(error.format_message()).to_json()})
-            error.exit_code = UsageError.exit_status
-            raise
+            error.show()
+            ctx.exit(UsageError.exit_status)
         except (KeyboardInterrupt, click.Abort):
             _report(ctx, GraphcheckError("Interrupted.", "No partial file was left."))
             ctx.exit(_INTERRUPTED)

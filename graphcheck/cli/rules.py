@@ -39,7 +39,7 @@ def command(rule_id: str | None, output_format: str) -> None:
     """
     entries = _entries()
     if rule_id is None:
-        rows = ([Span(entry["id"], "name"), entry["summary"]] for entry in entries.values())
+        rows = [(Span(entry["id"], "name"), entry["summary"]) for entry in entries.values()]
         print_result(output_format, {"rules": list(entries.values())}, table(rows))
         return
     if rule_id not in entries:

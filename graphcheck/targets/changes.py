@@ -45,7 +45,7 @@ def op_history(name: str) -> list[Era]:
     for start, positions in groupby(range(len(ops)), starts.__getitem__):
         op = ops[start]
         versions = tuple(catalog.versions()[position] for position in positions)
-        eras.append(Era(versions, op and signature_text(op), tuple(changes[start])))
+        eras.append(Era(versions, signature_text(op) if op else None, tuple(changes[start])))
     return eras
 
 

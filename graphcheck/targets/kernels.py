@@ -31,7 +31,7 @@ def read_kernels(data: bytes, kind: str) -> dict[str, str]:
                 allowed[constraint.name] = allowed.get(constraint.name, types) & types
             label = re.sub(r"[\s;]", "_", kernel.label)
             groups[kernel.op, kernel.device_type, label].add(tuple(sorted(allowed.items())))
-    texts = defaultdict(list)
+    texts: dict[str, list[str]] = defaultdict(list)
     for (op, device, label), group in groups.items():
         texts[op] += [_as_text(device, label, constraints) for constraints in _merged(group)]
     return {op: " ".join(sorted(lines)) for op, lines in texts.items()}

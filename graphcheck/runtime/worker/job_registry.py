@@ -24,7 +24,7 @@ def handle(ops: str, kernels: str, contrib: bool) -> Dict[str, Any]:
     from tensorflow.core.framework import op_def_pb2, types_pb2
     from tensorflow.python.framework import op_def_registry
 
-    python_ops = getattr(op_def_registry, "get_registered_ops", dict)()
+    python_ops: Dict[str, Any] = getattr(op_def_registry, "get_registered_ops", dict)()
     all_ops = _all_ops()
     with open(ops, "wb") as file:
         file.write(all_ops or op_def_pb2.OpList(op=python_ops.values()).SerializeToString())
