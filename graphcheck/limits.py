@@ -8,6 +8,6 @@ GZIP_EXPANSION = 200
 GZIP_FREE_BYTES = 2**26  # any expansion is allowed up to here
 TENSOR_BYTES = 2**31 - 1
 INLINED_NODES = 2_000_000
-WIRE_FIELDS = 20_000_000  # stepped through one by one in a big file
+WIRE_FIELDS = 10_000_000  # stepped through one by one in a big file
 INDEX_BYTES = 2**28  # a checkpoint's index, unpacked
 SHARDS = 99_999  # their names have five digits
