@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -69,7 +70,7 @@ def _wants_json(context: click.Context) -> bool:
     if FORMAT in context.meta:
         return context.meta[FORMAT] == "json"
     words: Sequence[str] = context.meta[_ARGUMENTS]  # parsing failed before it got that far
-    return "--format=json" in words or ("--format", "json") in zip(words, words[1:], strict=False)
+    return "--format=json" in words or ("--format", "json") in pairwise(words)
 
 
 def _unexpected(context: click.Context, error: Exception) -> GraphcheckError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -10,13 +11,13 @@ from graphcheck.cli import common
 from graphcheck.export.options import FORMS
 
 
-def _names(flag: str, help_text: str) -> Any:
+def _names(flag: str, help_text: str) -> Callable[[common.Command], common.Command]:
     return click.option(
         flag, multiple=True, metavar="A,B", callback=common.comma_separated, help=help_text
     )
 
 
-def _switch(flag: str, help_text: str) -> Any:
+def _switch(flag: str, help_text: str) -> Callable[[common.Command], common.Command]:
     return click.option(flag, is_flag=True, help=help_text)
 
 

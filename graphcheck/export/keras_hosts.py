@@ -14,6 +14,7 @@ from graphcheck.targets.target import Target
 
 # The releases whose own tf.keras is each generation. The worker checks what it really finds.
 _MINORS = {2: range(2, 16), 3: range(16, 100)}
+_KERAS_3_ATTRIBUTES = ("_operations", "_functional", "_kernel", "_trainable_variables")
 
 
 def keras_generation(model: Model) -> int | None:
@@ -22,8 +23,12 @@ def keras_generation(model: Model) -> int | None:
         version = model.keras.keras_version
         if version or model.keras.has_architecture:
             return 3 if _numbers(version or "")[0] >= 3 else 2
-    elif model.checkpoint and any("layer_with_weights-" in k for k in model.checkpoint.tensors):
-        return 2
+    elif model.checkpoint:
+        steps = {
+            step for key in model.checkpoint.tensors if "/.ATTR" in key for step in key.split("/")
+        }
+        if steps & {"layer_with_weights-0", "kernel"} and steps.isdisjoint(_KERAS_3_ATTRIBUTES):
+            return 2
     return None
 
 

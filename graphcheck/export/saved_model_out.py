@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphcheck.errors import InputError, RefusedError, UsageError
+from graphcheck.errors import InputError, UsageError
 from graphcheck.export import saved_model_out_meta as metas
-from graphcheck.export.result import Export, Port
+from graphcheck.export.result import Export, ExportRefusedError, Port
 from graphcheck.export.saved_model_out_check import prove
 from graphcheck.export.saved_model_out_index import decompress_index
 from graphcheck.files import staged
@@ -27,6 +27,7 @@ from graphcheck.rules.check import check_graph
 from graphcheck.runtime.client import Worker
 from graphcheck.schema import GraphDef, MetaGraphDef, SavedModel
 from graphcheck.targets.target import Target
+from graphcheck.targets.versions import line_of
 from graphcheck.text import listing
 from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.releases import Workers
@@ -52,6 +53,8 @@ _SIGNATURES_ONLY = (
 @dataclass(frozen=True)
 class _Carried:
     meta: MetaGraphDef
+    tensors: list[str]  # that signatures and loaders use
+    ops: list[str]
     changes: list[Change]
     blockers: list[Blocker]
 
@@ -182,15 +185,27 @@ def _attempts(
         if not plain.blockers:
             yield plain
         elif not fits:
-            causes = (
-                f"{b.op} ({listing(b.nodes, 2)}): {b.reason.rstrip('.')}" for b in plain.blockers
-            )
-            raise RefusedError(
-                f"{model.path} cannot be carried to TensorFlow "
-                f"{listing(target.version for target in targets)}. {'; '.join(causes)}.",
-                "Choose a newer target, keep one signature with --signature, "
-                "or name --outputs to freeze the part that you need.",
-            )
+            raise _refusal(model, plain, targets, allow_ops)
+
+
+def _refusal(
+    model: Model, carried: _Carried, targets: Sequence[Target], allow_ops: Collection[str]
+) -> ExportRefusedError:
+    from graphcheck.rewrites.forecast import reachable_releases
+
+    graph = carried.meta.graph_def
+    reachable = reachable_releases(graph, carried.tensors, init=carried.ops, allow_ops=allow_ops)
+    versions = listing(target.version for target in targets)
+    lines = [f"TensorFlow {versions} could not run the result, so nothing was written."]
+    lines += [f"{b.reason.rstrip('.')} ({listing(b.nodes, 2)})." for b in carried.blockers]
+    hints = [f"The oldest release that can be reached is {line_of(v)}." for v in reachable[:1]]
+    hints.append("--signature keeps one signature alone; --outputs freezes the part that you need.")
+    facts = {
+        "blockers": [blocker.to_json() for blocker in carried.blockers],
+        "oldest_reachable": reachable[0] if reachable else None,
+        "reachable": list(reachable),
+    }
+    return ExportRefusedError("\n".join(lines), "\n".join(hints), facts)
 
 
 def _carry(
@@ -216,7 +231,7 @@ def _carry(
         for finding in check_graph(meta.graph_def, target, tensors, init=ops, allow_ops=allow_ops)
         if finding.severity == "error" and finding.rule not in _NOT_FOR_SAVED_MODELS
     ]
-    return _Carried(meta, work.changes, blockers)
+    return _Carried(meta, tensors, ops, work.changes, blockers)
 
 
 def _objects_load(carried: _Carried, targets: Sequence[Target]) -> bool:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from graphcheck.export.proving import insist_on
+from graphcheck.export.result import ExportRefusedError
 from graphcheck.findings import Signature
 from graphcheck.formats.loader import load_model
 from graphcheck.formats.model import Model
 from graphcheck.runtime.client import Worker
+from graphcheck.schema import dtypes
 from graphcheck.targets.live import interpreter_for, local_interpreter
 from graphcheck.targets.target import Target
 from graphcheck.verify.difference import Tolerance
@@ -65,7 +66,14 @@ def _verify_all(
         )
         if verdict.reason and len(signatures) > 1:
             verdict = replace(verdict, reason=f"Signature {signature.key!r}: {verdict.reason}")
-        verdicts.append(insist_on(verdict))
+        if verdict.status == "failed":
+            raise ExportRefusedError(
+                f"Verification failed, so nothing was written. {verdict.reason}",
+                "If that is only rounding, loosen --rtol or --atol. "
+                "--signature keeps one signature alone.",
+                {"verification": verdict.to_json()},
+            )
+        verdicts.append(verdict)
     return worst_of(verdicts)
 
 
@@ -88,9 +96,18 @@ def _object_load_failure(worker: Worker, written: Model, signature: Signature) -
 
 def _result(written: Model, signature: Signature) -> Result:
     assert written.graph
+    # Some signatures misstate dtypes, and no loader minds.
+    types = {
+        f"{node.name}:0": dtypes.name(node.attr["dtype"].type)
+        for node in written.graph.node
+        if node.op == "Placeholder" and "dtype" in node.attr
+    }
     return Result(
         written.graph,
-        list(signature.inputs.values()),
+        [
+            replace(spec, dtype=types.get(spec.name, spec.dtype))
+            for spec in signature.inputs.values()
+        ],
         list(dict.fromkeys(spec.name for spec in signature.outputs.values())),
         aliases={key: spec.name for key, spec in signature.inputs.items()},
         program=saved_model_program(written, {}, lenient=False),

@@ -124,7 +124,7 @@ def _scored_candidates(
 
 def _label_readers(wiring: Wiring, before_layers: set[str]) -> set[str]:
     """The nodes that read an output of a batch which no layer needs."""
-    readers = set()
+    readers: set[str] = set()
     for batch in before_layers.intersection(wiring.named(_BATCHES)):
         taken = {
             user: {tensor_name(ref) for ref in wiring.inputs[user] if node_of(ref) == batch}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphcheck.graph.arrays import Array
+from graphcheck.graph.traverse import all_nodes
 from graphcheck.runtime.running import Outcome
 from graphcheck.text import listing
 from graphcheck.verify.difference import Difference, Tolerance, has_nan, is_float, magnitude
@@ -16,6 +17,7 @@ from graphcheck.verify.session import Session
 
 _FEED_HINT = "Give real inputs with --feed."
 _FEW_ELEMENTS = 8
+_SMALL_OUTPUT, _REPEATS_OF_A_DRAW = 256, 12
 _INPUT_FREE_ERRORS = ("No OpKernel", "No registered", "NodeDef mentions", "Op type not registered")
 
 
@@ -83,11 +85,10 @@ def gather(
         evidence.failure = outcome
         return evidence
     first = Trial(feeds, outcome.outputs)
-    evidence.random = _unrepeatable(session, first, tolerance)
+    evidence.random = _unrepeatable(session, first, tolerance, reset=False)
     if evidence.random and session.program.restore:
-        session.reset()
         evidence.stateful = True
-        evidence.random = _unrepeatable(session, first, tolerance)
+        evidence.random = _unrepeatable(session, first, tolerance, reset=True)
 
     trials = [first]
     for style in range(1, STYLE_COUNT) if feeds else ():
@@ -106,13 +107,23 @@ def gather(
     return evidence
 
 
-def _unrepeatable(session: Session, trial: Trial, tolerance: Tolerance) -> list[str]:
-    again = session.run(list(trial.outputs), trial.feeds).outputs
-    return [
-        name
-        for name, value in trial.outputs.items()
-        if name not in again or not tolerance.difference(value, again[name]).equal
-    ]
+def _unrepeatable(session: Session, trial: Trial, tolerance: Tolerance, reset: bool) -> list[str]:
+    # A few random values, such as a small dropout mask, often come out the same twice.
+    is_small = all(value.size < _SMALL_OUTPUT for value in trial.outputs.values())
+    ops = (node.op for node in all_nodes(session.program.graph))
+    draws = is_small and any("Random" in op or op == "Multinomial" for op in ops)
+    for _ in range(_REPEATS_OF_A_DRAW if draws else 1):
+        if reset:
+            session.reset()
+        again = session.run(list(trial.outputs), trial.feeds).outputs
+        changed = [
+            name
+            for name, value in trial.outputs.items()
+            if name not in again or not tolerance.difference(value, again[name]).equal
+        ]
+        if changed:
+            break
+    return changed
 
 
 def _constant(trials: Sequence[Trial], names: Sequence[str], tolerance: Tolerance) -> list[str]:

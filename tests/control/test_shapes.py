@@ -14,7 +14,7 @@ from graphcheck.graph.traverse import nodes_by_name, pruned
 from graphcheck.rewrites.adaptation import Adaptation
 from graphcheck.rewrites.control.definitions import op_lookup
 from graphcheck.rewrites.control.host import dependency_order
-from graphcheck.rewrites.engine import run_passes
+from graphcheck.rewrites.control.passes import convert_lists, lower_control_flow
 from graphcheck.schema import AttrValue, dtypes
 from graphcheck.targets.catalog import release
 from tests.control.helpers import (
@@ -93,7 +93,9 @@ def test_what_changes_in_a_loop_or_between_branches_is_unknown(version, traced, 
 @pytest.mark.parametrize("version", ["2.4.4", "1.4.0"], ids=["lists", "arrays"])
 def test_depths_pass_through_recurrent_layers(name, version, traced, real):
     graph, (x,), outputs = traced(name)
-    run_passes(Adaptation(graph, [release(version)], outputs))
+    work = Adaptation(graph, [release(version)], outputs)
+    lower_control_flow(work)
+    convert_lists(work)
     checked_shapes(real("local"), graph, {x: uniform(2, 4, 3)})
     shapes = Shapes(graph, recorded=False)
     assert [shapes.of(ref) for ref in outputs] == [

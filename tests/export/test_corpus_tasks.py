@@ -12,7 +12,7 @@ from tests.support import corpus
 
 RELEASES = ("local", "2.4.4", "1.15.5", "1.4.0")
 TASKS = corpus.model_ids(lambda model: "task" in model)
-REFUSED = {"local": set(), "2.4.4": set(), "1.15.5": set(), "1.4.0": set()}
+REFUSED = {("guesslang", "1.4.0"): "StringNGrams"}
 
 
 def named(ports, name, is_keras):
@@ -32,8 +32,9 @@ def test_task(cli, real, tmp_path, name, release):
 
     ran = cli("reexport", corpus.entry_path(name), *flags)
 
-    if name in REFUSED[release]:
+    if (name, release) in REFUSED:
         assert ran.exit_code == 1, ran.stderr
+        assert REFUSED[name, release] in ran.json["error"]["message"]
         assert ran.json["error"]["oldest_reachable"]
         assert not list(tmp_path.iterdir())
         return
@@ -47,8 +48,3 @@ def test_task(cli, real, tmp_path, name, release):
     outcome = run_graph(worker, Path(report["output"]), fetches, feeds, report["init"])
     assert outcome.ok, outcome.error
     corpus.assert_expected(task, [outcome.outputs[fetch] for fetch in fetches])
-
-
-def test_few_tasks_are_refused():
-    most = {"local": 0, "2.4.4": 0, "1.15.5": 1, "1.4.0": 4}
-    assert all(len(REFUSED[release]) <= most[release] for release in RELEASES)

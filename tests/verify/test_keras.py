@@ -170,6 +170,7 @@ def test_a_module_is_found_in_its_checkpoint(
         ("dense.weights.h5", "shallower", "has no variables"),
         ("dense.weights.h5", "drifting", "own call"),
         ("scale/ckpt", "ScaleAndShift", "shift"),
+        ("scale/ckpt", "Counting", "count"),
         ("two/ckpt", "Scale", "averaged, net"),
     ],
 )
@@ -178,6 +179,13 @@ def test_a_function_that_builds_another_model_is_refused(
 ):
     assert message in refusal(export(tf2_models / weights, "--model-fn", f"{TF2}:{function}"))
     assert not (tmp_path / "out.pb").exists()
+
+
+def test_a_subclassed_keras_2_model_takes_its_inputs_from_input_shape(export, shared):
+    arguments = (corpus.entry_path("deepdamper-objckpt"), "--model-fn", f"{TF2}:Damper")
+    assert "--input-shape" in export(*arguments).json["error"]["hint"]
+    ran = export(*arguments, "--input-shape", "x=1,8")
+    assert ran.json["verification"]["status"] == "passed"
 
 
 def test_a_tensorflow_1_builder(export, outputs_of, tf1_models, tmp_path):

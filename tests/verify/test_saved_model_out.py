@@ -108,6 +108,7 @@ def test_what_cannot_be_carried_is_refused(export, tmp_path):
     shutil.copytree(model.folder / "variables", tmp_path / "in" / "variables")
     ran = export(tmp_path / "in", "1.15.5")
     assert ran.exit_code == 1 and "BesselY1" in ran.json["error"]["message"]
+    assert ran.json["error"]["oldest_reachable"].startswith("2.")
     assert not (tmp_path / "out").exists()
 
 
@@ -138,7 +139,7 @@ def test_shapeless_signatures_assets_and_a_compressed_index(
     export, real, shared, tmp_path, name, release
 ):
     report = export(corpus.entry_path(name), release).json
-    assert report["verification"]["ran_on"] == release
+    assert report["verification"]["status"] == "passed"
     assert not any("fails on it" in warning for warning in report["warnings"])
     outputs = served(real(release), tmp_path / "out", {"x": [[4.0]] if "tf1" in name else [4.0]})
     assert outputs["y"].item() == 4

@@ -68,7 +68,8 @@ class Served:
 
 
 def _function_of(module: Any) -> Callable[..., Any]:
-    members = [getattr(module, name, None) for name in dir(module) if not name.startswith("_")]
+    public = [name for name in dir(module) if not name.startswith("_")]
+    members: List[Any] = [getattr(module, name, None) for name in public]
     typed = [member for member in members if getattr(member, "input_signature", None)]
     if callable(module):
         return module.__call__

@@ -24,11 +24,12 @@ _NOT_OF_THE_MODEL = re.compile(r"(^|/)(_*optimizer\w*|\.OPTIMIZER_SLOT|_*(compil
 def load_weights(model: Any, path: str, kind: str, scope: Optional[str]) -> None:
     """`kind` is "checkpoint", "h5" or "keras". `scope` is the model's name in a checkpoint."""
     variables = list(model.weights if hasattr(model, "load_weights") else model.variables)
-    floats = [v for v in variables if tf.as_dtype(v.dtype).is_floating]
+    types = [tf.as_dtype(variable.dtype) for variable in variables]
+    numbers = [v for v, dtype in zip(variables, types) if dtype.is_floating or dtype.is_integer]
     if kind == "checkpoint":
-        stored = _restore(model, floats, path, scope)
+        stored = _restore(model, numbers, path, scope)
     else:
-        stored = _load_keras_file(model, floats, path, kind)
+        stored = _load_keras_file(model, numbers, path, kind)
     # Scalars are left out: they are step counters and the like.
     spare = Counter(stored.values()) - Counter(tuple(v.shape) for v in variables)
     unused = [name for name, shape in stored.items() if shape and spare[shape]]
@@ -39,12 +40,12 @@ def load_weights(model: Any, path: str, kind: str, scope: Optional[str]) -> None
             layer.finalize_state()  # it computes with copies of its variables
 
 
-def _load_keras_file(model: Any, floats: List[Any], path: str, kind: str) -> Shapes:
+def _load_keras_file(model: Any, numbers: List[Any], path: str, kind: str) -> Shapes:
     if not hasattr(model, "load_weights"):
         raise Problem("not-a-model", type(model).__name__)
     stored, is_legacy = _h5_shapes(path, kind)
     ending = ".keras" if kind == "keras" else ".h5" if is_legacy else ".weights.h5"
-    _blank(floats)
+    _blank(numbers)
     with tempfile.TemporaryDirectory() as folder:
         if not path.endswith(ending) or (is_legacy and path.endswith(".weights.h5")):
             path = shutil.copyfile(
@@ -54,8 +55,8 @@ def _load_keras_file(model: Any, floats: List[Any], path: str, kind: str) -> Sha
             model.load_weights(path)
         except (ValueError, KeyError) as error:
             raise Problem("mismatch", error_text(error)) from error
-    if _still_blank(floats):
-        raise Problem("unmatched", _still_blank(floats))
+    if _still_blank(numbers):
+        raise Problem("unmatched", _still_blank(numbers))
     return stored
 
 
@@ -78,7 +79,7 @@ def _h5_shapes(path: str, kind: str) -> Tuple[Shapes, bool]:
     return {k: shape for k, shape in shapes.items() if not _NOT_OF_THE_MODEL.search(k)}, is_legacy
 
 
-def _restore(model: Any, floats: List[Any], prefix: str, scope: Optional[str]) -> Shapes:
+def _restore(model: Any, numbers: List[Any], prefix: str, scope: Optional[str]) -> Shapes:
     """Restore the model as the checkpoint's root, or as whichever of the root's children fits."""
     reader = tf.train.load_checkpoint(prefix)
     types = reader.get_variable_to_dtype_map()
@@ -91,7 +92,7 @@ def _restore(model: Any, floats: List[Any], prefix: str, scope: Optional[str]) -
     failures: List[Problem] = []
     fitting = []
     for candidate in [scope] if scope else ["", *children]:
-        failure = _try_restore(model, floats, prefix, candidate)
+        failure = _try_restore(model, numbers, prefix, candidate)
         if failure:
             failures.append(failure)
         else:
@@ -102,30 +103,37 @@ def _restore(model: Any, floats: List[Any], prefix: str, scope: Optional[str]) -
         raise min(failures, key=lambda f: len(f.detail) if f.kind == "unmatched" else 0)
     if len(fitting) > 1:
         raise Problem("ambiguous", fitting)
-    _try_restore(model, floats, prefix, fitting[0])
+    _try_restore(model, numbers, prefix, fitting[0])
     return {key: shape for key, shape in stored.items() if key.startswith(fitting[0] + "/")}
 
 
-def _try_restore(model: Any, floats: List[Any], prefix: str, scope: str) -> Optional[Problem]:
-    _blank(floats)
+def _try_restore(model: Any, numbers: List[Any], prefix: str, scope: str) -> Optional[Problem]:
+    _blank(numbers)
     try:
         root = tf.train.Checkpoint(**{scope: model}) if scope else tf.train.Checkpoint(model)
         root.read(prefix).expect_partial()
     except ValueError as error:
         return Problem("mismatch", error_text(error))
-    missing = _still_blank(floats)
+    missing = _still_blank(numbers)
     return Problem("unmatched", missing) if missing else None
 
 
-def _blank(floats: List[Any]) -> None:
-    """Fill with NaN, which shows what a load left alone whatever Keras or TensorFlow report."""
-    for variable in floats:
-        variable.assign(tf.cast(tf.fill(tuple(variable.shape), np.nan), variable.dtype))
+def _blank_value(variable: Any) -> Any:
+    """A value that no training leaves, so it shows what a load did not touch."""
+    dtype = tf.as_dtype(variable.dtype)
+    return tf.cast(np.nan, dtype) if dtype.is_floating else tf.constant(dtype.max - 7, dtype)
 
 
-def _still_blank(floats: List[Any]) -> List[str]:
+def _blank(numbers: List[Any]) -> None:
+    for variable in numbers:
+        variable.assign(np.full(tuple(variable.shape), _blank_value(variable).numpy()))
+
+
+def _still_blank(numbers: List[Any]) -> List[str]:
     def is_blank(variable: Any) -> bool:
-        values = variable.numpy().astype(np.float32)
-        return bool(values.size and np.isnan(values).all())
+        values = variable.numpy()
+        return bool(
+            values.size and np.all((values != values) | (values == _blank_value(variable).numpy()))
+        )
 
-    return [getattr(v, "path", v.name) for v in floats if is_blank(v)]
+    return [getattr(v, "path", v.name) for v in numbers if is_blank(v)]

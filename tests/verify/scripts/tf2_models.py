@@ -34,6 +34,24 @@ class ScaleAndShift(Scale):
         self.shift = tf.Variable([0.0, 0.0], name="shift")
 
 
+class Counting(Scale):
+    def __init__(self):
+        super().__init__()
+        self.count = tf.Variable(0, name="count")
+
+
+class Damper(tf.keras.Model):
+    """Fits the subclassed Keras 2 checkpoint among the real models."""
+
+    def __init__(self):
+        super().__init__()
+        self.HL1, self.HL2, self.HL3 = (tf.keras.layers.Dense(15, "tanh") for _ in range(3))
+        self.out = tf.keras.layers.Dense(1)
+
+    def call(self, x):
+        return self.out(self.HL3(self.HL2(self.HL1(x))))
+
+
 def averaged_scale():
     return tf.train.Checkpoint(averaged=Scale())
 
