@@ -122,6 +122,9 @@ def _interrupt(*_: object) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _interrupt)  # so that it cleans up as after Ctrl-C
-    # A graph is millions of small objects without cycles, which the collector would only rescan.
+    # A graph is millions of small objects that stay in use, which the collector would only rescan.
     gc.set_threshold(200_000, 50, 100)
-    group(prog_name="graphcheck")
+    try:
+        group(prog_name="graphcheck")
+    finally:
+        gc.freeze()  # or Python frees the graph node by node on its way out

@@ -115,13 +115,16 @@ def _parse(source: Source, kind: Any, weights: bool) -> Parsed:
 
 def _with_notes_on_unknown_fields(kind: Any, data: bytes) -> tuple[Any, list[str]]:
     message = kind.FromString(data)
-    size = message.ByteSize()
     message.DiscardUnknownFields()
-    if message.ByteSize() == size:
+    known_size = message.ByteSize()
+    if known_size == len(data):
+        return message, []
+    del message
+    message = kind.FromString(data)
+    if message.ByteSize() == known_size:  # it was only encoded in another way
         return message, []
     from google.protobuf.unknown_fields import UnknownFieldSet
 
-    message = kind.FromString(data)
     unknown = {
         f"{inner.DESCRIPTOR.name} field {field.field_number}": None
         for inner in islice(messages_in(message), _MOST_SEARCHED)

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from graphcheck.graph.view import Use
 from graphcheck.rules.rule import Problem, Rule
 from graphcheck.rules.subject import Subject, same_for_all_targets
 from graphcheck.rules.wording import REEXPORT
@@ -36,24 +37,25 @@ def check(subject: Subject) -> Iterator[Problem]:
 
 def _may_train(subject: Subject) -> bool:
     """A quick look at the ops, which spares most inference graphs the full analysis."""
-    for op, sites in subject.sites.items():
-        for use, place, _ in sites:
-            attrs = use.attrs
-            if not place.runs:
-                continue
-            if "Random" in op or op in ("StopGradient", "TruncatedNormal"):
-                return True
-            if op.startswith("FusedBatchNorm") and (
-                "is_training" not in attrs or attrs["is_training"].b
-            ):
-                return True
-            if (
-                op.startswith("Placeholder")
-                and "dtype" in attrs
-                and attrs["dtype"].type == dtypes.BOOL
-            ):
-                return True
-    return False
+    needed = subject.needed_by_outputs
+    uses = [
+        use
+        for sites in subject.sites.values()
+        for use, place, nodes in sites
+        if place.runs and any(node.function or node in needed for node in nodes)
+    ]
+    ops = {use.op for use in uses}
+    has_variance = "Mean" in ops and not ops.isdisjoint(("Square", "SquaredDifference"))
+    return has_variance or any(map(_is_telltale, uses))
+
+
+def _is_telltale(use: Use) -> bool:
+    attrs = use.attrs
+    if use.op.startswith("FusedBatchNorm"):
+        return "is_training" not in attrs or attrs["is_training"].b
+    if use.op.startswith("Placeholder"):
+        return "dtype" in attrs and attrs["dtype"].type == dtypes.BOOL
+    return "Random" in use.op
 
 
 def _default(subject: Subject, name: str) -> object:
