@@ -205,7 +205,7 @@ def _compare(
         return result
     unequal = [pair for pair in matching.outputs if pair[0] in worst and not worst[pair[0]].equal]
     reason = f"{unequal[0][0]} {worst[unequal[0][0]].describe()}."
-    parting = _parting((a, b), unequal, witness, tolerance)
+    parting = _parting((a, b), unequal, witness, evidence.tolerance)
     return replace(result, status="failed", reason=reason, first_difference=parting)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 
 from graphcheck.errors import InputError, UsageError
@@ -26,6 +27,7 @@ from graphcheck.rewrites.engine import adapt
 from graphcheck.rules.check import check_graph
 from graphcheck.runtime.client import Worker
 from graphcheck.schema import GraphDef, MetaGraphDef, SavedModel
+from graphcheck.targets import catalog
 from graphcheck.targets.target import Target
 from graphcheck.targets.versions import line_of
 from graphcheck.text import listing
@@ -185,16 +187,32 @@ def _attempts(
         if not plain.blockers:
             yield plain
         elif not fits:
-            raise _refusal(model, plain, targets, allow_ops)
+            raise _refusal(plain, targets, _reachable(model.meta, plain, signatures, allow_ops))
+
+
+def _reachable(
+    source: MetaGraphDef,
+    carried: _Carried,
+    signatures: Sequence[Signature],
+    allow_ops: Collection[str],
+) -> list[str]:
+    """The forecast takes variables for frozen, so its oldest releases are tried in earnest."""
+    from graphcheck.rewrites.forecast import reachable_releases
+
+    def is_blocked(version: str) -> bool:
+        target = catalog.release(version)
+        return bool(_carry(source, signatures, [target], allow_ops, whole=False).blockers)
+
+    graph = carried.meta.graph_def
+    likely = reachable_releases(
+        graph, carried.tensors, init=carried.ops, allow_ops=allow_ops, has_values=True
+    )
+    return list(dropwhile(is_blocked, likely))
 
 
 def _refusal(
-    model: Model, carried: _Carried, targets: Sequence[Target], allow_ops: Collection[str]
+    carried: _Carried, targets: Sequence[Target], reachable: Sequence[str]
 ) -> ExportRefusedError:
-    from graphcheck.rewrites.forecast import reachable_releases
-
-    graph = carried.meta.graph_def
-    reachable = reachable_releases(graph, carried.tensors, init=carried.ops, allow_ops=allow_ops)
     versions = listing(target.version for target in targets)
     lines = [f"TensorFlow {versions} could not run the result, so nothing was written."]
     lines += [f"{b.reason.rstrip('.')} ({listing(b.nodes, 2)})." for b in carried.blockers]

@@ -131,7 +131,8 @@ def _unit_interval(wiring: Wiring, name: str) -> str:
     """The end of `random * (1 - 0) + 0`, which tf.random.uniform wraps its op in."""
     scalars = Scalars(wiring, branches=False)
     for ops, neutral in ((("Mul",), 1), (("Add", "AddV2"), 0)):
-        users = wiring.consumers.get(name, [])
+        # A branch also hands each of its values to the gradient, in an optional.
+        users = [u for u in wiring.consumers.get(name, ()) if wiring.ops[u] != "OptionalFromValue"]
         is_wrapped = len(users) == 1 and wiring.ops[users[0]] in ops
         if is_wrapped and scalars.value(wiring.input(users[0], 1)) == neutral:
             name = users[0]
@@ -157,7 +158,8 @@ def _uses_batch_statistics(wiring: Wiring, name: str) -> bool:
     if wiring.op(squares) not in _SQUARES or not is_batch_mean(wiring, name):
         return False
     data = wiring.origin(wiring.input(squares), FORWARDERS | {"ReadVariableOp"})
-    variances = wiring.downstream([name], lambda user: wiring.ops[user] in STATISTIC_STEPS)
+    steps = STATISTIC_STEPS | CONDITIONALS
+    variances = wiring.downstream([name], lambda user: wiring.ops[user] in steps)
     sums = (n for v in variances for n in wiring.consumers.get(v, ()) if "Add" in wiring.ops[n])
     is_root = (
         wiring.ops[n] in ("Rsqrt", "Sqrt", "Pow") for s in sums for n in wiring.consumers.get(s, ())

@@ -52,8 +52,10 @@ class _Work(NamedTuple):
 
 
 class Forecast:
-    def __init__(self, subject: Subject, targets: Sequence[Target]) -> None:
-        self._has_values = subject.model.checkpoint is not None
+    def __init__(
+        self, subject: Subject, targets: Sequence[Target], has_values: bool = False
+    ) -> None:
+        self._has_values = has_values or subject.model.checkpoint is not None
         self._targets = targets
         self._source = _Stage(subject, targets, self._has_values)
         self._after_passes: dict[_Work, _Stage] = {}
@@ -241,8 +243,13 @@ def reachable_releases(
     *,
     init: Sequence[str] = (),
     allow_ops: Collection[str] = (),
+    has_values: bool = False,
 ) -> list[str]:
-    """The catalog releases that `adapt` can carry a frozen graph to, oldest first."""
+    """The catalog releases that `adapt` can carry a graph to, oldest first.
+
+    Variables block every release unless `has_values` is set.
+    """
     releases = catalog.releases()
-    forecast = Forecast(graph_subject(graph, outputs, init=init, allow_ops=allow_ops), releases)
+    subject = graph_subject(graph, outputs, init=init, allow_ops=allow_ops)
+    forecast = Forecast(subject, releases, has_values)
     return [release.version for release in releases if forecast.reaches(release)]

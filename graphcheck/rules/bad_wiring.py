@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from graphcheck.rules.connections import misfits
 from graphcheck.rules.rule import Problem, Rule
-from graphcheck.rules.strictness import Strictness
+from graphcheck.rules.strictness import Strictness, Weight
 from graphcheck.rules.subject import Site, Subject
-from graphcheck.rules.topology import topology_faults
+from graphcheck.rules.topology import MALFORMED_COLOCATION, topology_faults
 from graphcheck.rules.wording import DAMAGED, use_one_of
 from graphcheck.targets.facts import releases_where
 from graphcheck.targets.target import Target
@@ -19,6 +19,8 @@ def check(subject: Subject, target: Target) -> Iterator[Problem]:
     faults = subject.remembered(topology_faults, lambda: list(topology_faults(subject.view)))
     for message, nodes in faults:
         weight = strictness.structure(Site(nodes[0].use, nodes[0].place, nodes))
+        if message == MALFORMED_COLOCATION and not strictness.attrs_at_import:
+            weight = Weight("warning", "import", " This release's Python importer lets that pass.")
         yield Problem(weight.severity, weight.stage, message + weight.remark, DAMAGED, nodes)
     for kind, site, message in misfits(subject, target):
         if kind == "wiring":

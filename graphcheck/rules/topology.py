@@ -14,6 +14,8 @@ _NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
 _MERGES = ("Merge", "RefMerge")
 _BACK_EDGES = ("NextIteration", "RefNextIteration")
 
+MALFORMED_COLOCATION = "A node's colocation (`_class`) is not a list of names."
+
 Fault = tuple[str, list[Node]]
 
 
@@ -97,7 +99,7 @@ def _colocation_faults(main: Scope) -> Iterator[Fault]:
         if "_class" in node.proto.attr:
             value = node.proto.attr["_class"]
             if not value.list.s and kind_of(value) not in (None, "list()"):
-                yield "A node's colocation (`_class`) is not a list of names.", [node]
+                yield MALFORMED_COLOCATION, [node]
             for entry in value.list.s:
                 if entry[:5] == b"loc:@" and entry[5:].decode(errors="replace") not in main.by_name:
                     yield "A node is colocated (`_class`) with one that does not exist.", [node]

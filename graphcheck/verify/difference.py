@@ -47,6 +47,7 @@ class Tolerance:
 
     rtol: float | None = None
     atol: float | None = None  # None: a share of the largest value
+    half_precision: bool = False  # wider outputs were computed in 16 bits
 
     def difference(self, expected: Array, actual: Array, scale: float = 0.0) -> Difference:
         """`scale` is a size that this output is known to reach, if more than `expected` shows."""
@@ -64,7 +65,8 @@ class Tolerance:
         with np.errstate(all="ignore"):
             gaps = np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf)
             gaps[np.isnan(ours) & np.isnan(theirs)] = 0
-        rtol, share = _HALF_TOLERANCE if expected.dtype == np.float16 else _DEFAULT_TOLERANCE
+        is_half = self.half_precision or expected.dtype == np.float16
+        rtol, share = _HALF_TOLERANCE if is_half else _DEFAULT_TOLERANCE
         rtol = rtol if self.rtol is None else self.rtol
         atol = share * max(scale, magnitude(expected)) if self.atol is None else self.atol
         sizes = np.where(np.isfinite(ours), np.abs(ours), 0)

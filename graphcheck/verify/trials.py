@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from graphcheck.graph.arrays import Array
 from graphcheck.graph.traverse import all_nodes
 from graphcheck.runtime.running import Outcome
+from graphcheck.schema import GraphDef, dtypes
 from graphcheck.text import listing
 from graphcheck.verify.difference import Difference, Tolerance, has_nan, is_float, magnitude
 from graphcheck.verify.inputs import STYLE_COUNT, Feeds, Inputs
@@ -79,6 +80,7 @@ def gather(
     session: Session, inputs: Inputs, fetches: Sequence[str], tolerance: Tolerance
 ) -> Evidence:
     """Run the reference until its outputs are seen to follow its inputs."""
+    tolerance = replace(tolerance, half_precision=_computes_in_half(session.program.graph))
     evidence = Evidence(session.version, tolerance)
     feeds, outcome = first_run(session, inputs, fetches)
     if not outcome.ok:
@@ -105,6 +107,16 @@ def gather(
     evidence.trials = [first] if inputs.given else sound or [first]
     evidence.doubt = _doubt(evidence, sound, bool(inputs.given))
     return evidence
+
+
+def _computes_in_half(graph: GraphDef) -> bool:
+    """Mixed precision, as opposed to weights that are only stored in 16 bits."""
+    return any(
+        ("MatMul" in node.op or "Conv" in node.op or node.op == "Einsum")
+        and "T" in node.attr
+        and node.attr["T"].type in (dtypes.FLOAT16, dtypes.BFLOAT16)
+        for node in all_nodes(graph)
+    )
 
 
 def _unrepeatable(session: Session, trial: Trial, tolerance: Tolerance, reset: bool) -> list[str]:

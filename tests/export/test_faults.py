@@ -119,12 +119,16 @@ def start(source, output, **options):
     )
 
 
+def heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests that run in the background ignore it
+
+
 @linux_only
 @pytest.mark.parametrize("victim", ["command", "worker"])
 def test_an_interrupted_export_leaves_everything_as_it_was(v1_models, tmp_path, victim):
     output = tmp_path / "out.pb"
     output.write_bytes(b"earlier")
-    process = start(v1_models / "plain" / "model.ckpt", output)
+    process = start(v1_models / "plain" / "model.ckpt", output, preexec_fn=heed_ctrl_c)
     assert process.stderr.readline() == "Reading the weights\n"
     with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
         workers = [int(pid) for pid in children.read().split()]

@@ -122,13 +122,21 @@ class Trial:
         outcome = really(self.worker, graph, self.feeds, self.outputs)
         if outcome.ok == (not errors):
             return "runs" if outcome.ok else "fails"
-        if errors and self._only_python_is_lenient(errors):
+        if errors and (self._only_python_is_lenient(errors) or self._xla_takes_them(errors)):
             return "beyond"
         if errors:
             return f"seed {seed}, {what}: it ran, despite {errors[0].rule}: {errors[0].message}"
-        if _BEYOND_STATIC_CHECKS.search(outcome.error.partition("[[")[0][:300]):
+        said = re.sub(r"(?m)^(Detected at node|Node:) .*\n", "", outcome.error)
+        said = said.partition("[[")[0][:300]
+        if _BEYOND_STATIC_CHECKS.search(said):
             return "beyond"
-        return f"seed {seed}, {what}: unforeseen: {outcome.error[:300]}"
+        return f"seed {seed}, {what}: unforeseen: {said}"
+
+    def _xla_takes_them(self, errors):
+        """1.15 has an XLA device, on which it may place an idle node that has no CPU kernel."""
+        return self.worker.version.startswith("1.15.") and all(
+            error.rule == "no-kernel" and error.nodes[0].endswith("/unneeded") for error in errors
+        )
 
     def _only_python_is_lenient(self, errors):
         """Old Python importers leave attrs to the kernels, so a node that never runs gets by."""

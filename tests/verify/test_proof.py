@@ -46,6 +46,24 @@ def test_the_tolerance_follows_the_size_of_the_outputs(verdict, size):
     assert wrong.status == "failed" and 0.003 * size < wrong.max_abs_diff < 0.011 * size
 
 
+@pytest.mark.parametrize(("dtype", "status"), [("float16", "passed"), ("float32", "failed")])
+def test_mixed_precision_gets_the_tolerance_of_its_arithmetic(verdict, dtype, status):
+    inner = type_attr(dtypes.BY_NAME[dtype])
+
+    def product(factor):
+        return graph_of(
+            placeholder((None, 2)),
+            constant("w", np.eye(2) * factor),
+            *(make_node(f"{n}_cast", "Cast", [n], SrcT=FLOAT, DstT=inner) for n in "xw"),
+            make_node("product", "MatMul", ["x_cast", "w_cast"], T=inner),
+            make_node("y", "Cast", ["product"], SrcT=inner, DstT=FLOAT),
+        )
+
+    inputs = [TensorSpec("x:0", "float32", (None, 2))]
+    assert verdict(product(1), product(1.003), inputs).status == status
+    assert verdict(product(1), product(1.05), inputs).status == "failed"
+
+
 def test_integer_outputs_are_compared_exactly(verdict):
     assert verdict(argmax(1), argmax(2), outputs=["z:0"]).status == "passed"
     assert verdict(argmax(1), argmax(-1), outputs=["z:0"]).status == "failed"

@@ -103,12 +103,13 @@ def test_what_cannot_be_carried_is_refused(export, tmp_path):
     for node in all_nodes(model.graph):
         if node.op == "Softmax":
             node.op = "BesselY1"
+        node.input[:] = [ref.replace(":softmax:", ":y:") for ref in node.input]
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "saved_model.pb").write_bytes(model.saved_model.SerializeToString())
     shutil.copytree(model.folder / "variables", tmp_path / "in" / "variables")
     ran = export(tmp_path / "in", "1.15.5")
     assert ran.exit_code == 1 and "BesselY1" in ran.json["error"]["message"]
-    assert ran.json["error"]["oldest_reachable"].startswith("2.")
+    assert ran.json["error"]["oldest_reachable"].startswith("2.3.")
     assert not (tmp_path / "out").exists()
 
 
@@ -142,4 +143,4 @@ def test_shapeless_signatures_assets_and_a_compressed_index(
     assert report["verification"]["status"] == "passed"
     assert not any("fails on it" in warning for warning in report["warnings"])
     outputs = served(real(release), tmp_path / "out", {"x": [[4.0]] if "tf1" in name else [4.0]})
-    assert outputs["y"].item() == 4
+    assert outputs["y"].item() == (5 if "tf1" in name else 4)  # x / 2 + 3, and x / 2 + 2
