@@ -6,6 +6,7 @@ The releases that need a node rewrite are found by planning its test cases again
 from pathlib import Path
 
 from graphcheck.graph.view import CALL_OPS
+from graphcheck.rewrites.control.early_ends import reads_unwritten_items
 from graphcheck.rewrites.needs import Needs
 from graphcheck.rewrites.passes import PASSES
 from graphcheck.rewrites.planner import Planner
@@ -54,6 +55,8 @@ def pass_rows():
     for each in PASSES:
         ops = each.ops or CALL_OPS
         lacking = [release for release in RELEASES if not all(map(release.op, ops))]
+        if each.name == "early-ends":
+            lacking = [release for release in RELEASES if not reads_unwritten_items(release)]
         yield f"`{each.name}`", each.summary, "any" if each.rules else spans(lacking)
 
 

@@ -33,8 +33,9 @@ _NODE_RULES = _ATTR_RULES | {
     "kernel-limit",
 }
 _ALWAYS_MENDED = "device-pin"
-_PASS_RULES = frozenset(rule for each in PASSES for rule in each.rules) - {_ALWAYS_MENDED}
-_PASS_OPS = CALL_OPS.union(op for each in PASSES if not each.rules for op in each.ops)
+_PASSES = [each for each in PASSES if each.changes_verdicts]
+_PASS_RULES = frozenset(rule for each in _PASSES for rule in each.rules) - {_ALWAYS_MENDED}
+_PASS_OPS = CALL_OPS.union(op for each in _PASSES if not each.rules for op in each.ops)
 # With the values at hand, these become constants and ops that every release has.
 _FROZEN_AWAY = frozenset(
     {
@@ -183,8 +184,24 @@ class _Stage:
         """Those that survive pruning. Rules give the same list for every target, hence the id."""
         if id(nodes) not in self._kept:
             main, called = self._survivors
-            self._kept[id(nodes)] = nodes, [n for n in nodes if n in main or n.function in called]
+            kept = [n for n in nodes if n in main or n.function in called]
+            self._kept[id(nodes)] = nodes, [n for n in kept if not self._goes_once_inlined(n)]
         return self._kept[id(nodes)][1]
+
+    def _goes_once_inlined(self, node: Node) -> bool:
+        """Freezing inlines the calls of the main graph, and prunes what their results ignore."""
+        if node.place is not Place.DEAD or not self._has_values:
+            return False
+        callers = self.subject.view.callers
+        pending, seen = [node.function], {"", node.function}
+        while pending:
+            function = pending.pop()
+            for caller in callers.get(function, ()):
+                if caller.use.op not in CALL_OPS and caller.use.op != function:
+                    return False
+                pending += {caller.function} - seen
+                seen.add(caller.function)
+        return True
 
     @cached_property
     def _survivors(self) -> tuple[set[Node], set[str]]:
@@ -230,7 +247,7 @@ def _passed(subject: Subject, target: Target, rules: frozenset[str]) -> Subject:
     outputs, init = subject.outputs, subject.init
     graph = pruned(subject.graph, [*outputs, *init])
     # A repair that no finding calls for cannot change the verdict.
-    passes = [each for each in PASSES if not each.rules or rules.intersection(each.rules)]
+    passes = [each for each in _PASSES if not each.rules or rules.intersection(each.rules)]
     run_passes(Adaptation(graph, [target], outputs, init), passes)
     return graph_subject(
         graph, outputs, init=init, device=subject.device, allow_ops=subject.allow_ops

@@ -17,6 +17,7 @@ class Pass(NamedTuple):
     entry: str  # "module:function" under graphcheck.rewrites, imported only when it is to run
     ops: tuple[str, ...] = ()  # it runs only on a graph with one of these ops; () for any graph
     rules: tuple[str, ...] = ()  # the ids of the findings that it can remove, if not about `ops`
+    changes_verdicts: bool = True  # False if no rule sees what it mends
 
 
 _LISTS = (
@@ -72,6 +73,14 @@ PASSES: tuple[Pass, ...] = (
         "explicitly instead.",
         "control.passes:convert_lists",
         ops=_LISTS,
+    ),
+    Pass(
+        "early-ends",
+        "Adds the zeros that later releases supply where a loop ends before its TensorArray is "
+        "full, as `dynamic_rnn` does when every sequence is shorter than its input.",
+        "control.early_ends:fill_with_zeros",
+        ops=("TensorArrayGatherV3",),
+        changes_verdicts=False,
     ),
     Pass(
         "stale-shapes",

@@ -14,31 +14,29 @@ from typing import NamedTuple
 
 from graphcheck.findings import Shape
 from graphcheck.graph.build import shape_attr, type_attr
-from graphcheck.graph.refs import node_of, ref_to, split_ref, tensor_name
+from graphcheck.graph.refs import node_of, ref_to, tensor_name
 from graphcheck.graph.shape_rules.facts import both
 from graphcheck.rewrites.changes import Refusal
+from graphcheck.rewrites.control.filling import (
+    COPIES,
+    FilledArray,
+    LoopVariable,
+    counts_from_zero,
+    gather_with_zeros,
+    loop_variable,
+    require,
+)
 from graphcheck.rewrites.control.host import forget_outputs
 from graphcheck.rewrites.control.list_editor import INT32, ListEditor, is_whole
 from graphcheck.schema import dtypes
 
-_COPIES = ("Identity",)
 _FLOW = dtypes.FLOAT32
-
-
-class _Variable(NamedTuple):
-    """A variable of a loop: the names of its nodes, and the tensor that the body hands back."""
-
-    enter: str
-    merge: str
-    switch: str
-    next_iteration: str
-    update: str
 
 
 class _Sequence(NamedTuple):
     write: str
-    variable: _Variable
-    counter: _Variable
+    variable: LoopVariable
+    counter: LoopVariable
     length: str | None  # the TensorListLength that stands for the counter
     reserve: str
     exit: str
@@ -59,42 +57,13 @@ def convert_sequences(editor: ListEditor) -> list[str]:
     return [sequence.write for sequence in sequences]
 
 
-def _require(condition: object) -> None:
-    if not condition:
-        raise Refusal("its list is not filled in order by one loop")
-
-
-def _variable(editor: ListEditor, ref: str) -> _Variable:
-    """The loop variable of which `ref` is the value in the loop's body."""
-    wiring = editor.wiring
-    switch, port = split_ref(wiring.origin(ref, _COPIES))
-    _require(port == 1 and wiring.op(switch) == "Switch")
-    _require(wiring.op(wiring.input(switch, 1)) == "LoopCond")
-    merge, port = split_ref(wiring.input(switch))
-    _require(port == 0 and wiring.op(merge) == "Merge")
-    sources = sorted(map(node_of, wiring.inputs[merge]), key=wiring.op)
-    _require([wiring.op(name) for name in sources] == ["Enter", "NextIteration"])
-    enter, next_iteration = sources
-    update = wiring.origin(wiring.input(next_iteration), _COPIES)
-    return _Variable(enter, merge, switch, next_iteration, node_of(update))
-
-
-def _counts_from_zero(editor: ListEditor, counter: _Variable) -> bool:
-    wiring, values = editor.wiring, editor.shapes.values
-    if wiring.op(counter.update) not in ("Add", "AddV2") or values(counter.enter) != (0,):
-        return False
-    terms = wiring.inputs[counter.update]
-    others = [ref for ref in terms if wiring.origin(ref, _COPIES) != ref_to(counter.switch, 1)]
-    return len(terms) == 2 and [values(ref) for ref in others] == [(1,)]
-
-
-def _any_counter(editor: ListEditor, beside: _Variable) -> _Variable:
+def _any_counter(editor: ListEditor, beside: LoopVariable) -> LoopVariable:
     wiring = editor.wiring
     for switch in wiring.readers(wiring.input(beside.switch, 1)):
         with suppress(Refusal):
-            counter = _variable(editor, ref_to(switch, 1))
+            counter = loop_variable(editor, ref_to(switch, 1))
             attr = wiring.nodes[switch].attr
-            if "T" in attr and attr["T"].type == INT32 and _counts_from_zero(editor, counter):
+            if "T" in attr and attr["T"].type == INT32 and counts_from_zero(editor, counter):
                 return counter
     raise Refusal("its loop has no counter")
 
@@ -108,37 +77,37 @@ def _with_copies(editor: ListEditor, *refs: str) -> Iterator[str]:
             if name not in seen:
                 seen.add(name)
                 yield name
-                if editor.wiring.op(name) in _COPIES:
+                if editor.wiring.op(name) in COPIES:
                     pending.append(name)
 
 
 def _match(editor: ListEditor, write: str) -> _Sequence:
     wiring = editor.wiring
-    _require(len(wiring.inputs[write]) == 3)
-    variable = _variable(editor, wiring.input(write))
-    reserve = node_of(wiring.origin(wiring.input(variable.enter), _COPIES))
-    _require(wiring.op(reserve) == "TensorListReserve" and len(wiring.inputs[reserve]) == 2)
-    index = wiring.origin(wiring.input(write, 1), _COPIES)
+    require(len(wiring.inputs[write]) == 3)
+    variable = loop_variable(editor, wiring.input(write))
+    reserve = node_of(wiring.origin(wiring.input(variable.enter), COPIES))
+    require(wiring.op(reserve) == "TensorListReserve" and len(wiring.inputs[reserve]) == 2)
+    index = wiring.origin(wiring.input(write, 1), COPIES)
     length = index if wiring.op(index) == "TensorListLength" else None
     if length:  # appending to a list that starts empty, so its length counts the iterations
-        _require(_variable(editor, wiring.input(length)) == variable)
-        _require(editor.shapes.values(wiring.input(reserve, 1)) == (0,))
-    counter = _any_counter(editor, variable) if length else _variable(editor, index)
-    _require(variable.update == write and _counts_from_zero(editor, counter))
-    _require(len({node_of(wiring.input(v.switch, 1)) for v in (variable, counter)}) == 1)
+        require(loop_variable(editor, wiring.input(length)) == variable)
+        require(editor.shapes.values(wiring.input(reserve, 1)) == (0,))
+    counter = _any_counter(editor, variable) if length else loop_variable(editor, index)
+    require(variable.update == write and counts_from_zero(editor, counter))
+    require(len({node_of(wiring.input(v.switch, 1)) for v in (variable, counter)}) == 1)
 
     own = (variable.enter, variable.merge, variable.switch, variable.next_iteration)
     inside = (*own[:2], ref_to(variable.switch, 1), write, variable.next_iteration)
     carriers = [name for name in _with_copies(editor, *inside) if name not in (write, length)]
-    _require(all(name in own or wiring.op(name) in _COPIES for name in carriers))
-    _require(editor.fetched.isdisjoint(map(tensor_name, [*carriers, write])))
+    require(all(name in own or wiring.op(name) in COPIES for name in carriers))
+    require(editor.fetched.isdisjoint(map(tensor_name, [*carriers, write])))
     exits = wiring.readers(variable.switch)
-    _require([wiring.op(name) for name in exits] == ["Exit"])
+    require([wiring.op(name) for name in exits] == ["Exit"])
 
     # Gathering needs items of one shape, as stacking does.
     stacks = [n for n in _with_copies(editor, exits[0]) if wiring.op(n) == "TensorListStack"]
     stacked = declared = editor.declared_shape(reserve)
-    _require(stacks or is_whole(declared))
+    require(stacks or is_whole(declared))
     for stack in stacks:
         try:
             stacked = both(stacked, editor.declared_shape(stack))
@@ -191,38 +160,11 @@ def _gather(editor: ListEditor, sequence: _Sequence, array: str) -> None:
     controls = editor.controls(name)
     flow = host.typed(f"{name}/flow", "Exit", _FLOW, sequence.variable.switch, *controls)
     wiring.nodes[name].input[:] = wiring.inputs[name]  # its control inputs are inside the loop
-    exits = [n for n in wiring.readers(sequence.counter.switch) if wiring.op(n) == "Exit"]
-    count = (
-        exits[0] if exits else host.typed(f"{name}/count", "Exit", INT32, sequence.counter.switch)
-    )
-    after = f"^{flow}"
-
-    def number(label: str, value: int | list[int]) -> str:
-        return host.const(f"{name}/{label}", value, INT32, after)
-
-    zero = number("zero", 0)
-    indices = host.add(f"{name}/range", "Range", [zero, count, number("one", 1)]).name
-    items = host.add(
-        f"{name}/gather",
-        "TensorArrayGatherV3",
-        [array, indices, flow],
-        dtype=type_attr(dtype),
-        element_shape=shape_attr(sequence.stacked),
-    ).name
-
-    missing = host.typed(f"{name}/missing", "Sub", INT32, wiring.input(sequence.reserve, 1), count)
-    missing = host.typed(f"{name}/unset", "Maximum", INT32, missing, zero)  # the list may grow
-    sizes = host.typed(f"{name}/sizes", "Shape", dtype, items)
-    span = number("begin", [1]), number("size", [-1])
-    sizes = host.typed(f"{name}/item_sizes", "Slice", INT32, sizes, *span, Index=type_attr(INT32))
-    sizes = editor.vector(f"{name}/zeros", missing, sizes, after)
-    filler = editor.zero(f"{name}/filler", dtype, after)
-    zeros = host.typed(f"{name}/zeros", "Fill", dtype, sizes, filler)
-    whole = editor.concat(f"{name}/items", dtype, items, zeros, after)
-    declared = sequence.declared
-    shape = number(
-        "declared", -1 if declared is None else [-1 if d is None else d for d in declared]
-    )
+    size = wiring.input(sequence.reserve, 1)
+    filled = FilledArray(array, flow, sequence.counter, size, dtype, sequence.stacked)
+    whole = gather_with_zeros(editor, name, filled)
+    sizes = -1 if sequence.declared is None else [-1 if d is None else d for d in sequence.declared]
+    shape = host.const(f"{name}/declared", sizes, INT32, f"^{flow}")
     editor.replace(
         name, "TensorListFromTensor", [whole, shape], element_dtype=dtype, shape_type=INT32
     )
