@@ -180,6 +180,9 @@ def _forecast(
             raise
         notes.append(str(error))  # which answers the question that the diagnosis leaves open
         return None
+    if model.graph is None:
+        notes.append(f"{path} holds no graph, so no further errors can be predicted from it.")
+        return None
     verdict = inspect_model(model, targets).targets[0]
     if target is None:
         notes.append(

@@ -65,4 +65,5 @@ EXPLAIN_ONLY = {
     "node-name": "The program feeds or fetches a name that the graph does not have.",
     "callback-error": "The graph is sound; Python code that it calls raised an exception.",
     "ragged-batch": "Samples of unequal shape were put into one batch.",
+    "keras-version": "A Keras file was written by another version of Keras than reads it.",
 }

@@ -68,6 +68,11 @@ RECOGNISED = [
     ("node-name", None, '{ "error": "Serving signature name: \\"predict\\" not found in signature def" }'),
     ("node-name", None, "InvalidArgumentError: You must feed a value for placeholder tensor 'train_labels' with dtype float and shape [?,10]"),
     ("callback-error", None, "UnknownError: cv2.error: OpenCV(4.1.0) resize.cpp:3718: error: (-215) !ssize.empty()\n\t [[{{node load}}]]"),
+    ("keras-version", None, "ValueError: Unknown layer: Functional"),
+    ("keras-version", None, "ValueError: Unknown layer: 'TFOpLambda'. Please ensure you are using a `keras.utils.custom_object_scope`"),
+    ("keras-version", None, "TypeError: Could not locate class 'LSTM'. Make sure custom classes and functions are decorated"),
+    ("keras-version", None, "TypeError: Could not locate function 'mse'. Make sure custom classes are decorated"),
+    ("keras-version", None, "ValueError: ('Unrecognized keyword arguments:', dict_keys(['batch_shape', 'optional']))"),
     ("ragged-batch", None, "InvalidArgumentError: Cannot batch tensors with different shapes in component 0. First element had shape [4] and element 1 had shape [6]."),
 ]  # fmt: skip
 
@@ -93,6 +98,8 @@ NOT_RECOGNISED = [
     "AttributeError: module 'tensorflow' has no attribute 'Session'",
     "ImportError: DLL load failed: The specified module could not be found.",
     "KeyError: 'Size'",
+    "ValueError: Unknown layer: LSTMAttention",
+    "TypeError: ('Keyword argument not understood:', 'unit')",
     "ValueError: Message onnx.ModelProto exceeds maximum protobuf size of 2GB: 3000000000",
     "leveldb: Corruption: not an sstable (bad magic number)",
     "build failed: 3 nodes in a cycle of dependencies",

@@ -54,6 +54,17 @@ def test_the_suggested_command_cures_the_failure(real, cli, tmp_path, monkeypatc
     assert run_graph(worker, Path(cured), fetches, feeds).ok
 
 
+@pytest.mark.parametrize("release", ["1.15.5", "local"])
+def test_a_keras_file_of_another_version(release):
+    model = FIXTURES / "keras2" / "model.h5"
+    script = "import sys, tensorflow as tf; tf.keras.models.load_model(sys.argv[1])"
+    python = interpreter_or_skip(release).python
+    log = subprocess.run([python, "-c", script, model], capture_output=True).stderr
+    [diagnosis] = explain(text=log, model=model).diagnoses
+    assert diagnosis.cause == "keras-version", log
+    assert shlex.split(diagnosis.command)[:3] == ["graphcheck", "reexport", str(model)]
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_everyday_mistakes_get_their_cause_and_line(release, tmp_path):
     script = Path(__file__).with_name("mistakes.py")
