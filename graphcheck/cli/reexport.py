@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from graphcheck.cli import common
-from graphcheck.export.options import FORMS
+from graphcheck.export.options import FORMS, Form
 
 
 def _names(flag: str, help_text: str) -> Callable[[common.Command], common.Command]:
@@ -48,7 +48,9 @@ def _switch(flag: str, help_text: str) -> Callable[[common.Command], common.Comm
 @_switch("--ema", "Use the moving averages of the weights.")
 @_switch("--inference", "Convert dropout and batch normalisation that are built in training mode.")
 @click.option(
-    "--to", type=click.Choice(FORMS), default="frozen", show_default=True, help="What to write."
+    "--to",
+    type=click.Choice(FORMS),
+    help="What to write.  [default: frozen; pbtxt if the output is named .pbtxt]",
 )
 @_switch("--dry-run", "Show what would change, and write nothing.")
 @_switch("--force", "Replace an existing output. An input is never replaced.")
@@ -96,6 +98,7 @@ def command(
     source: str,
     settings: tuple[str, ...],
     shapes: tuple[str, ...],
+    to: Form | None,
     no_verify: bool,
     output_format: str,
     **options: Any,
@@ -123,6 +126,7 @@ def command(
         source,
         values=parse_settings(settings),
         input_shapes=parse_input_shapes(shapes),
+        to=to or ("pbtxt" if (options["output"] or "").endswith(".pbtxt") else "frozen"),
         verify=not no_verify,
         **options,
     )

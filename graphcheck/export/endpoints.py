@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from graphcheck.errors import UsageError
+from graphcheck.errors import RefusedError, UsageError
 from graphcheck.export.options import Reading
 from graphcheck.export.saved import absent_variables
 from graphcheck.findings import Signature, TensorSpec
@@ -48,6 +48,12 @@ def choose_endpoints(model: Model, reading: Reading, lookup: OpLookup) -> Endpoi
     elif signature:
         where = f"the signature {signature.key!r}"
         ends = Endpoints([(names.tensor(s.name, {}, where), k) for k, s in known.outputs.items()])
+    elif model.meta is not None and model.meta.HasField("object_graph_def"):
+        raise RefusedError(
+            f"{model.path} has no signatures, so only Python can call its functions.",
+            "Save it again with one: tf.saved_model.save(model, path, "
+            "signatures=model.__call__.get_concrete_function(tf.TensorSpec(...))).",
+        )
     else:
         found = find_predictions(model.graph)
         chosen = _with_weights(model, found.chosen) or found.chosen

@@ -176,14 +176,15 @@ def _convert(plan: Plan, given: dict[str, Scalar]) -> None:
     if left := find_training(draft.graph, draft.outputs, given).hard_wired:
         raise RefusedError(
             f"--inference cannot convert {_signs_text(left)}.",
-            "Rebuild the model with training=False (--model-fn), or export without --inference.",
+            "Export the Keras file, if there is one, or rebuild the model with training=False "
+            "(--model-fn).",
         )
     plan.converted = GraphDef()
     plan.converted.CopyFrom(draft.graph)
 
 
 def _signs_text(signs: list[Sign]) -> str:
-    words = {"dropout": "dropout", "batch-norm": "batch normalisation"}
+    words = {"dropout": "dropout or a like random choice", "batch-norm": "batch normalisation"}
     parts = []
     for kind, word in words.items():
         if nodes := [sign.node for sign in signs if sign.kind == kind]:

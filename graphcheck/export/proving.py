@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from graphcheck.export.frozen import Frozen
 from graphcheck.export.guard import forbid_outside_assets, forbid_running
-from graphcheck.export.result import ExportRefusedError
+from graphcheck.export.result import unverified
 from graphcheck.formats.signatures import init_ops
 from graphcheck.graph import traverse
 from graphcheck.graph.refs import node_of
@@ -46,16 +46,14 @@ def prove(
         forbid_outside_assets(plan.model)
         forbid_running(plan.model, frozen.graph, [*plan.draft.outputs, *frozen.init])
     verification = verify_export(source, result, targets, options, workers)
-    if plan.is_random and verification.status == "failed" and verification.max_abs_diff is not None:
+    if plan.is_random and verification.status == "failed" and not verification.crashed:
         # On a small output, two runs of the source can draw the same mask and so seem repeatable.
         reason = "Dropout makes the outputs random. Export with --inference or --set."
         return replace(verification, status="inconclusive", reason=reason)
     if verification.status == "failed":
-        raise ExportRefusedError(
-            f"Verification failed, so nothing was written. {verification.reason}",
-            "If that is only rounding, loosen --rtol or --atol. Otherwise write it with "
-            "--no-verify, and `graphcheck compare` finds the first node that differs.",
-            {"verification": verification.to_json()},
+        raise unverified(
+            verification,
+            "To look into it, write it with --no-verify and run `graphcheck compare`.",
         )
     return verification
 

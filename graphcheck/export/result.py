@@ -71,3 +71,15 @@ class ExportRefusedError(RefusedError):
 
     def to_json(self) -> dict[str, object]:
         return {**super().to_json(), **self.facts}
+
+
+def unverified(verification: Verification, otherwise: str) -> ExportRefusedError:
+    if verification.crashed:
+        first = "If real inputs would not meet that error, give some with --feed."
+    else:
+        first = "If that is only rounding, loosen --rtol or --atol."
+    return ExportRefusedError(
+        f"Verification failed, so nothing was written. {verification.reason}",
+        f"{first} {otherwise}",
+        {"verification": verification.to_json()},
+    )

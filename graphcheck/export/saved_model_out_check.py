@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from graphcheck.export.result import ExportRefusedError
+from graphcheck.export.result import unverified
 from graphcheck.findings import Signature
 from graphcheck.formats.loader import load_model
 from graphcheck.formats.model import Model
@@ -67,12 +67,7 @@ def _verify_all(
         if verdict.reason and len(signatures) > 1:
             verdict = replace(verdict, reason=f"Signature {signature.key!r}: {verdict.reason}")
         if verdict.status == "failed":
-            raise ExportRefusedError(
-                f"Verification failed, so nothing was written. {verdict.reason}",
-                "If that is only rounding, loosen --rtol or --atol. "
-                "--signature keeps one signature alone.",
-                {"verification": verdict.to_json()},
-            )
+            raise unverified(verdict, "--signature keeps one signature alone.")
         verdicts.append(verdict)
     return worst_of(verdicts)
 

@@ -8,27 +8,36 @@ from graphcheck.graph.view import CALL_OPS, LOWERING_ATTR, Node, Place, Scope, V
 
 
 def assign_places(
-    view: View, fetches: Iterable[str], fed: Collection[str], is_stateful: Callable[[str], bool]
+    view: View,
+    fetches: Iterable[str],
+    functions: Iterable[str],
+    fed: Collection[str],
+    is_stateful: Callable[[str], bool],
 ) -> None:
+    """`functions` run although no node calls them."""
     for node in view.main.needed_by(fetches, fed):
         node.place = Place.PATH
-    pending = [node for nodes in view.callers.values() for node in nodes if not node.function]
-    done: set[tuple[str, tuple[Place, Place]]] = set()
+    pending = [(name, (Place.BODY, Place.DEAD)) for name in functions if name in view.library]
+
+    def follow(caller: Node) -> None:
+        if (names := view.called_by(caller)) and (places := _places_under(caller, view)):
+            pending.extend((name, places) for name in names)
+
+    for node in (node for nodes in view.callers.values() for node in nodes if not node.function):
+        follow(node)
+    done = set()
     while pending:
-        caller = pending.pop()
-        places = _places_under(caller, view)
-        for name in view.called_by(caller):
-            if places is None or (name, places) in done:
-                continue
-            done.add((name, places))
-            scope = view.scopes[name]
-            live = _live(scope, is_stateful) if places[0].runs else ()
-            for node in scope.nodes:
-                place = places[node not in live]
-                if place.value < node.place.value:
-                    node.place = place
-                    if view.called_by(node):
-                        pending.append(node)
+        name, places = call = pending.pop()
+        if call in done:
+            continue
+        done.add(call)
+        scope = view.scopes[name]
+        live = _live(scope, is_stateful) if places[0].runs else ()
+        for node in scope.nodes:
+            place = places[node not in live]
+            if place.value < node.place.value:
+                node.place = place
+                follow(node)
 
 
 def _places_under(caller: Node, view: View) -> tuple[Place, Place] | None:

@@ -17,10 +17,10 @@ class Outlook:
         self._forecasts = dict.fromkeys(catalog.releases(), Forecast(subject, catalog.releases()))
 
     def runs_on(self, target: Target) -> bool:
-        return self._forecast(target).reaches(target)
+        return bool(self._subject.outputs) and self._forecast(target).reaches(target)
 
     def fixes(self, finding: Finding, target: Target) -> bool:
-        return self._forecast(target).removes(target, finding)
+        return bool(self._subject.outputs) and self._forecast(target).removes(target, finding)
 
     def _forecast(self, target: Target) -> Forecast:
         if target not in self._forecasts:

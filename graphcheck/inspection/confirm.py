@@ -45,6 +45,8 @@ def confirmed(
         return _noted(verdict, f"Not run: this release is not at hand. `{install}` gets it.")
     if subject.device == "gpu":
         return _noted(verdict, "Not run: --confirm uses the CPU only.")
+    if not subject.outputs:
+        return _noted(verdict, "Not run: it has no outputs to fetch.")
     specs = inputs_of(subject, signatures)
     has_weights = not (model.checkpoint and model.checkpoint.damage)
     program = _program(subject) if has_weights else Program(subject.graph)

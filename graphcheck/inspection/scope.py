@@ -23,6 +23,7 @@ def subject_of(model: Model, options: Options) -> Subject:
     view = View(model.graph)
     signatures = chosen_signatures(model, options)
     also_run: list[str] = []
+    functions: list[str] = []
     fed: set[str] = set()
     if options.outputs:
         keys = {key: spec.name for s in signatures for key, spec in s.outputs.items()}
@@ -31,6 +32,8 @@ def subject_of(model: Model, options: Options) -> Subject:
         outputs = [spec.name for s in signatures for spec in s.outputs.values()]
         # A tensor that one signature feeds may be computed for another.
         fed = set.intersection(*({spec.name for spec in s.inputs.values()} for s in signatures))
+    elif model.meta is not None and model.meta.HasField("object_graph_def"):
+        outputs, functions = [], list(model.meta.object_graph_def.concrete_functions)
     else:
         outputs = list(find_predictions(model.graph).chosen)
         also_run = [node.name for node in view.unconsumed]
@@ -43,6 +46,7 @@ def subject_of(model: Model, options: Options) -> Subject:
         list(dict.fromkeys(outputs)),
         init=init_ops(model.meta) if is_saved_model else (),
         also_run=also_run,
+        functions=functions,
         fed=fed,
         device=options.device,
         allow_ops=options.allow_ops,

@@ -19,6 +19,10 @@ from graphcheck.targets.facts import newest_definition, releases_with, releases_
 from graphcheck.targets.versions import RELEASE_PATTERN, line_of, version_key
 
 _DESCRIPTIONS = {"metagraph": "MetaGraph", "checkpoint": "checkpoint", "saved-model": "SavedModel"}
+_NO_SIGNATURES = (
+    "It has no signatures, so only Python can call it, and those functions were judged. To serve "
+    "or re-export it, save it again with `signatures=`."
+)
 _REQUIRED = ("Placeholder", "PlaceholderV2")
 
 
@@ -44,7 +48,7 @@ def summary_of(subject: Subject, signatures: Sequence[Signature]) -> ModelSummar
         tags=tuple(tuple(meta.meta_info_def.tags) for meta in metas),
         signatures=tuple(_with_missing_inputs(subject, signature) for signature in signatures),
         ops=dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
-        notes=tuple(model.notes),
+        notes=(*model.notes, *([_NO_SIGNATURES] if metas and not subject.outputs else [])),
     )
 
 

@@ -29,7 +29,10 @@ class Site(NamedTuple):
 
 
 class Subject:
-    """`outputs` are what a user wants; `init` runs before them; `also_run` has to run too."""
+    """`outputs` are what a user wants; `init` runs before them; `also_run` has to run too.
+
+    So do `functions`, which Python calls directly.
+    """
 
     def __init__(
         self,
@@ -39,6 +42,7 @@ class Subject:
         *,
         init: Sequence[str] = (),
         also_run: Sequence[str] = (),
+        functions: Sequence[str] = (),
         fed: Collection[str] = (),
         device: str = "cpu",
         allow_ops: Collection[str] = (),
@@ -53,7 +57,7 @@ class Subject:
         self.allow_ops = allow_ops
         self.origins = Origins(view)
         self._memo: dict[Hashable, Any] = {}
-        assign_places(view, [*outputs, *init, *also_run], fed, _is_stateful)
+        assign_places(view, [*outputs, *init, *also_run], functions, fed, _is_stateful)
         self.sites = {op: list(self._sites_of(uses)) for op, uses in sorted(view.uses.items())}
 
     @cached_property

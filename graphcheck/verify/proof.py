@@ -163,7 +163,7 @@ def judge(
             reason = f"The result does not run in TensorFlow {version}: {error_line(outcome)}."
             if not is_target and fails_on_any_input(outcome) and version != evidence.version:
                 return Verification("inconclusive", version, reason=f"{reason} It is no target.")
-            return Verification("failed", version, reason=reason)
+            return Verification("failed", version, reason=reason, crashed=True)
         for name in result.outputs:
             if name not in evidence.random and not (trial.has_nan and evidence.doubt):
                 actual = outcome.outputs[name]
@@ -198,7 +198,7 @@ def _judge_alone(
     _, outcome = first_run(session, inputs, result.outputs)
     if is_target and not outcome.ok and (session.failure or fails_on_any_input(outcome)):
         reason = f"The result does not run in TensorFlow {version}: {error_line(outcome)}."
-        return Verification("failed", version, reason=reason)
+        return Verification("failed", version, reason=reason, crashed=True)
     cause = error_line(evidence.failure)
     if outcome.ok:
         reason = (

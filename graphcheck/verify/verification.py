@@ -18,6 +18,7 @@ class Verification:
     reference_ran_on: str | None = None  # the release that ran the source
     also_ran_on: tuple[str, ...] = ()
     not_run_on: tuple[str, ...] = ()  # targets that were not at hand
+    crashed: bool = False  # it failed with an error, not with other values
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -332,6 +332,57 @@ def callback():
 
 
 @model
+def short_sequences():
+    lengths = tf.placeholder(tf.int32, (None,), name="y")
+    cell = tf.nn.rnn_cell.GRUCell(2)
+    out = tf.nn.dynamic_rnn(cell, floats()[:, :, None], lengths, dtype=tf.float32)[0]
+    save(out, feeds={"x:0": X, lengths: [2, 1, 0, 1]})
+
+
+def trained(loss):
+    tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    tf.train.Saver().save(started(), "model.ckpt")
+
+
+@model
+def autoencoder():
+    x = floats()
+    code = tf.layers.dense(x, 2, tf.tanh)
+    again = tf.sigmoid(tf.layers.dense(code, 3), name="again")
+    trained(tf.reduce_mean(tf.pow(x - again, 2)) + 0.1 * tf.reduce_mean(tf.square(again)))
+
+
+@model
+def gan():
+    fake = tf.tanh(tf.layers.dense(tf.placeholder(tf.float32, (None, 2)), 3), name="fake")
+    critic = tf.layers.Dense(1)
+    trained(tf.reduce_mean(critic(fake)) - tf.reduce_mean(critic(floats())))
+
+
+@model
+def towers():
+    x, hidden, last = floats(), tf.layers.Dense(4), tf.layers.Dense(2)
+    tf.nn.softmax(last(hidden(x)), name="scores")
+    labels = tf.placeholder(tf.int32, (None,))
+    trained(tf.losses.sparse_softmax_cross_entropy(labels, last(tf.nn.dropout(hidden(x), 0.5))))
+
+
+@model
+def teacher_forcing():
+    code, embed = tf.layers.dense(floats(), 3), variable("embedding")
+    truth, last = tf.placeholder(tf.int32, (None,)), tf.layers.Dense(3)
+    tf.argmax(last(code), 1, name="predictions")
+    trained(tf.losses.sparse_softmax_cross_entropy(truth, last(code + tf.gather(embed, truth))))
+
+
+@model
+def loss_in_a_branch():
+    h, y = tf.layers.dense(floats(), 3), tf.placeholder(tf.float32, (None, 3))
+    tf.sigmoid(h, name="scores")
+    trained(tf.cond(tf.size(h) > 3, lambda: tf.reduce_sum(tf.tanh(h) * y), lambda: 0.0))
+
+
+@model
 def writes_a_file():
     h = tf.matmul(floats(), variable("w"))
     with tf.control_dependencies([tf.write_file(os.path.abspath("../touched"), "!")]):

@@ -81,6 +81,26 @@ def training_mode():
     save("training_mode", lambda x: model(x, training=True), parts, expected=model(X))
 
 
+def no_signatures():
+    module = tf.Module()
+    module.bessel = tf.function(lambda x: tf.raw_ops.BesselY1(x=x))
+    module.bessel(tf.ones(2))
+    tf.saved_model.save(module, FOLDER / "no_signatures")
+
+
+def unused_draw():
+    """As a Keras 3 LSTM with dropout has: a mask that inference draws and never applies."""
+    seed = tf.Variable([1, 2])
+
+    def function(x):
+        tf.random.stateless_uniform([3], seed)
+        return x * 2
+
+    save("unused_draw", function, [seed])
+
+
 tf.random.set_seed(0)
 for build in (control_flow, vocabulary, mutable_table, read_asset, state, training_mode):
     build()
+no_signatures()
+unused_draw()

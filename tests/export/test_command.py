@@ -189,3 +189,25 @@ def test_inputs_are_never_written_over(cli, tmp_path, how):
     ran = cli("reexport", folder / "model.ckpt", "-t", "2.4", "-o", output, "--to", form, "--force")
     assert ran.exit_code == 2
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_an_output_named_pbtxt_is_text(cli, tmp_path):
+    ran = cli("reexport", DETECTOR / "frozen.pb", "-o", tmp_path / "g.pbtxt", "--no-verify")
+    assert ran.exit_code == 0 and (tmp_path / "g.pbtxt").read_text().startswith("node {")
+
+
+def test_a_saved_model_without_signatures_is_not_taken_for_its_saver(cli, failure, v2_models):
+    model = v2_models / "no_signatures"
+    assert "signatures=" in failure(1, model)["text"]
+    report = cli("inspect", model, "-t", "2.2", "--format", "json").json
+    errors = [f["op"] for f in report["targets"][0]["findings"] if f["severity"] == "error"]
+    assert "BesselY1" in errors and report["model"]["outputs"] == []
+    assert report["runs_after_reexport"] == []
+
+
+def test_inspect_foresees_that_freezing_drops_an_unused_draw(cli, export, v2_models):
+    model = v2_models / "unused_draw"
+    report = cli("inspect", model, "-t", "2.4", "--format", "json").json
+    assert "StatelessRandomGetKeyCounter" in {f["op"] for f in report["targets"][0]["findings"]}
+    assert "2.4.4" in report["runs_after_reexport"]
+    assert export(model, release="2.4.4").status == "passed"

@@ -199,3 +199,25 @@ def test_refusals(failure, v1_models, name, cause):
 
 def test_the_way_round_a_callback_works(export, v1_models):
     assert export(v1_models / "callback" / "model.ckpt", "--outputs", "before").status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("name", "outputs"),
+    [
+        ("autoencoder", ["again:0"]),
+        ("gan", ["fake:0"]),
+        ("towers", ["scores:0"]),
+        ("teacher_forcing", ["dense/BiasAdd:0", "predictions:0"]),  # the code, and the answer
+        ("loss_in_a_branch", ["scores:0"]),
+    ],
+)
+def test_predictions_are_told_from_what_only_training_needs(export, v1_models, name, outputs):
+    result = export(v1_models / name / "model.ckpt")
+    assert (result.outputs, len(result.inputs), result.status) == (outputs, 1, "passed")
+
+
+def test_an_rnn_that_stops_before_the_end_of_its_input_runs_on_1_4(export, v1_models):
+    folder = v1_models / "short_sequences"
+    result = export(folder / "model.ckpt", *OUT, "--no-verify", release="1.4.0")
+    values = {"x:0": X, "y:0": np.int32([2, 1, 0, 1])}
+    assert_as_built(result.run(*map(values.get, result.inputs))[0], folder)

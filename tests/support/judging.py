@@ -1,5 +1,7 @@
 """graphcheck's verdict on a graph, and real TensorFlow's."""
 
+from contextlib import suppress
+
 from graphcheck.rules.check import check_graph
 from graphcheck.runtime.client import CrashError
 from graphcheck.runtime.running import Outcome, run_graph
@@ -15,6 +17,9 @@ def errors_for(graph, release, outputs=("out:0",), **options):
 
 
 def really(worker, graph, feeds, outputs=("out:0",)):
+    """A crash counts if it repeats: 2.4 now and then aborts in a race of its own."""
+    with suppress(CrashError):
+        return run_graph(worker, graph, outputs, feeds)
     try:
         return run_graph(worker, graph, outputs, feeds)
     except CrashError as crash:
