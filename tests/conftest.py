@@ -68,9 +68,11 @@ class Ran:
 def cli():
     from graphcheck.cli.main import group
 
+    apart = {"mix_stderr": False} if hasattr(CliRunner(), "mix_stderr") else {}  # click 8.1
+
     def run(*arguments, stdin=None):
         words = [str(argument) for argument in arguments]
-        result = CliRunner().invoke(group, words, input=stdin, catch_exceptions=False)
+        result = CliRunner(**apart).invoke(group, words, input=stdin, catch_exceptions=False)
         return Ran(result.exit_code, result.stdout, result.stderr)
 
     return run

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from graphcheck.formats.wire import DamagedError, Source, TruncatedError
 
-MAGIC = b"\x89HDF\r\n\x1a\n"
 _LINK, _ATTRIBUTE, _CONTINUATION, _SYMBOL_TABLE, _ATTRIBUTE_INFO = 0x06, 0x0C, 0x10, 0x11, 0x15
 _FIXED_STRING, _VARIABLE_LENGTH = 3, 9
 _MOST_CHUNKS = 256

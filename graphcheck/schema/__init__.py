@@ -58,8 +58,6 @@ if TYPE_CHECKING:
 
     class MetaGraphDef(Message): ...
 
-    class NameAttrList(Message): ...
-
     class NodeDef(Message): ...
 
     class OpDef(Message): ...
@@ -78,8 +76,6 @@ if TYPE_CHECKING:
 
     class TensorShapeProto(Message): ...
 
-    class TrackableObjectGraph(Message): ...
-
     class VariableDef(Message): ...
 
 else:
@@ -93,7 +89,6 @@ else:
     GraphDef = message_class("GraphDef")
     KernelList = message_class("KernelList")
     MetaGraphDef = message_class("MetaGraphDef")
-    NameAttrList = message_class("NameAttrList")
     NodeDef = message_class("NodeDef")
     OpDef = message_class("OpDef")
     OpList = message_class("OpList")
@@ -103,5 +98,4 @@ else:
     TensorInfo = message_class("TensorInfo")
     TensorProto = message_class("TensorProto")
     TensorShapeProto = message_class("TensorShapeProto")
-    TrackableObjectGraph = message_class("TrackableObjectGraph")
     VariableDef = message_class("VariableDef")
