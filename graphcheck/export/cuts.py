@@ -146,6 +146,8 @@ def constant_for(original: NodeDef, value: TensorProto) -> NodeDef:
 
 def cut(draft: Draft, stand_ins: Mapping[str, NodeDef]) -> dict[str, str]:
     """Put each stand-in in place of its tensor, under that name if it can. Returns the names."""
+    if not stand_ins:
+        return {}
     nodes = traverse.nodes_by_name(draft.graph.node)
     still_needed = traverse.reachable(nodes, draft.outputs, fed=stand_ins)
     used = {tensor_name(ref) for name in still_needed for ref in nodes[name].input}

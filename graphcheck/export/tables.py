@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -54,10 +55,10 @@ def embed_tables(
     restoring = traverse.reachable(wiring.nodes, [restore_op])
     tables = Tables()
     fillers: dict[str, None] = {}
-    pending = [name for name in wiring.ops if name in needed]
+    pending = deque(name for name in wiring.ops if name in needed)
     seen = set(pending)
     while pending:
-        found = _fillers_of(wiring, pending.pop(0), needed, declared, restoring)
+        found = _fillers_of(wiring, pending.popleft(), needed, declared, restoring)
         restored = [name for name in found if name in restoring]
         for name in found:
             if name in restoring:

@@ -28,6 +28,8 @@ from graphcheck.text import count_of, listing, near_matches
 
 def initializers(draft: Draft, model: Model) -> dict[str, str]:
     """The assignment that a loader runs for each variable that is not left as it was restored."""
+    if model.meta is None:
+        return {}
     wiring = Wiring(draft.graph.node)
     stored = model.checkpoint.tensors if model.checkpoint else {}
     local = collected(model, "local_variables")

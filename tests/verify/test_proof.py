@@ -163,3 +163,17 @@ def test_the_saver_maps_keys_and_what_is_off_the_path_need_not_import(verdict, t
         node.attr["_output_shapes"].list.shape.add().dim.add().size = 99
     inputs = [TensorSpec("x:0", "float32", (None, 2))]
     assert verdict(Source(model), times([[1], [2]]), inputs).status == "passed"
+
+
+@pytest.mark.parametrize("targets", [(), ("1.4.0",)])
+def test_the_weights_of_a_heavy_graph_are_compared_too(verdict, targets):
+    def summed(matrix):
+        return graph_of(*times(matrix).node, constant("axis", 1, dtypes.INT32), total)
+
+    total, inputs = op("z", "Max", "y", "axis"), [TensorSpec("x:0", "float32", (1, 2))]
+    matrix = np.ones((2, 2**23), np.float32)
+    source = summed(matrix)
+    same = verdict(source, None, inputs, targets, ["z:0"])
+    assert same.status == "passed", same.reason
+    matrix[-1, -1] = 9
+    assert verdict(source, summed(matrix), inputs, targets, ["z:0"]).status == "failed"

@@ -1,12 +1,15 @@
 """Sessions that stay open between requests, so that a model is loaded once for many runs."""
 
 import gc
+import os
 from typing import Any, Dict, List, Optional
 
 from .arrays import load_arrays, save_arrays
+from .heavy import lightened
 from .sessions import cpu_session, error_text, import_graph, read_graph_def, v1
 
 _open: Dict[str, Any] = {}
+_weights: Dict[str, Dict[str, Any]] = {}  # fed on every run
 
 
 def handle(action: str, key: str, **arguments: Any) -> Dict[str, Any]:
@@ -58,7 +61,9 @@ def _load_objects(key: str, folder: str, tags: List[str], signature: str) -> Non
 
 
 def _import(key: str, graph: str, lenient: bool) -> None:
-    _open[key] = cpu_session(import_graph(read_graph_def(graph)), soft_placement=lenient)
+    graph_def, weights = lightened(read_graph_def(graph), os.path.getsize(graph))
+    _open[key] = cpu_session(import_graph(graph_def), soft_placement=lenient)
+    _weights[key] = weights
 
 
 def _load(key: str, folder: str, tags: List[str], lenient: bool) -> None:
@@ -68,12 +73,13 @@ def _load(key: str, folder: str, tags: List[str], lenient: bool) -> None:
 
 
 def _run(key: str, fetches: List[str], feeds: str, outputs: Optional[str]) -> None:
-    values = _open[key].run(fetches, load_arrays(feeds))
+    values = _open[key].run(fetches, {**_weights.get(key, {}), **load_arrays(feeds)})
     if outputs:
         save_arrays(outputs, {n: value for n, value in zip(fetches, values) if value is not None})
 
 
 def _close(key: str) -> None:
+    _weights.pop(key, None)
     if key in _open:
         _open.pop(key).close()
         gc.collect()  # a graph is full of cycles, and holds every constant
