@@ -28,6 +28,8 @@ GRAPHCHECK = (sys.executable, "-m", "graphcheck")
 FLOAT = type_attr(dtypes.FLOAT32)
 MIB = 2**20
 
+Command = tuple[object, ...]
+
 LOAD_IN_TENSORFLOW = """
 import sys, tensorflow as tf
 data = open(sys.argv[1], "rb").read()
@@ -60,7 +62,8 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.mib:.0f} MiB"
 
 
-def run_once(command: tuple[object, ...], statuses: tuple[int, ...]) -> Cost:
+def run_once(command: Command) -> Cost:
+    statuses = (0, 1) if {"inspect", "gate"} & {*command} else (0,)  # 1 is for findings
     start = time.perf_counter()
     quiet = subprocess.DEVNULL
     process = psutil.Popen(list(map(str, command)), stdout=quiet, stderr=quiet)
@@ -82,13 +85,17 @@ def run_once(command: tuple[object, ...], statuses: tuple[int, ...]) -> Cost:
     return Cost(seconds, max(together, usage.ru_maxrss * 1024) / MIB)
 
 
-def measure(*command: object, runs: int = 5, statuses: tuple[int, ...] = (0,)) -> Cost:
-    costs = [run_once(command, statuses) for _ in range(runs + 1)][1:]
-    return Cost(statistics.median(c.seconds for c in costs), max(c.mib for c in costs))
+def measure(*commands: Command, runs: int) -> list[Cost]:
+    """The commands take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [[run_once(command) for command in commands] for _ in range(runs + 1)][1:]
+    return [
+        Cost(statistics.median(c.seconds for c in costs), max(c.mib for c in costs))
+        for costs in zip(*rounds, strict=True)
+    ]
 
 
-def inspect(*arguments: object, runs: int = 9) -> Cost:
-    return measure(*GRAPHCHECK, "inspect", *arguments, runs=runs, statuses=(0, 1))
+def inspect(path: Path, target: str = "all") -> Command:
+    return (*GRAPHCHECK, "inspect", path, "-t", target)
 
 
 def row(what: str, cost: Cost, baseline_is: str, baseline: Cost) -> str:
@@ -97,9 +104,10 @@ def row(what: str, cost: Cost, baseline_is: str, baseline: Cost) -> str:
 
 
 def sweep(folder: Path, model: Path) -> Iterator[str]:
-    baseline = measure(sys.executable, "-c", LOAD_IN_TENSORFLOW, model)
-    for target in ("all", "local"):
-        cost = inspect(model, "-t", target)
+    targets = ("all", "local")
+    load = (sys.executable, "-c", LOAD_IN_TENSORFLOW, model)
+    baseline, *costs = measure(load, *(inspect(model, target) for target in targets), runs=11)
+    for target, cost in zip(targets, costs, strict=True):
         yield row(f"`inspect -t {target}`", cost, "import TensorFlow, load it", baseline)
 
 
@@ -117,17 +125,17 @@ def write_layers(path: Path, count: int, elements: int) -> Path:
 
 
 def weights(folder: Path, model: Path) -> Iterator[str]:
-    heavy = inspect(write_layers(folder / "heavy.pb", 500, 500_000), "-t", "all")
-    light = inspect(write_layers(folder / "light.pb", 500, 2), "-t", "all")
+    files = [write_layers(folder / f"{size}.pb", 500, size) for size in (500_000, 2)]
+    heavy, light = measure(*map(inspect, files), runs=9)
     yield row("`inspect`, 1 GB of weights", heavy, "the same with tiny weights", light)
 
 
 def nodes(folder: Path, model: Path) -> Iterator[str]:
     chains = [write_layers(folder / f"{n}.pb", n // 2, 2) for n in (500_000, 50_000)]
-    long, short = (inspect(path, "-t", "all", runs=3) for path in chains)
+    long, short = measure(*map(inspect, chains), runs=3)
     yield row("`inspect`, a chain of 500,000 nodes", long, "50,000 nodes", short)
     options = ("-t", "1.4", "--no-verify", "--force", "-o", folder / "out.pb")
-    long, short = (measure(*GRAPHCHECK, "reexport", path, *options, runs=1) for path in chains)
+    long, short = measure(*((*GRAPHCHECK, "reexport", path, *options) for path in chains), runs=1)
     yield row("`reexport -t 1.4`, half of them rewritten", long, "50,000 nodes", short)
 
 
@@ -136,8 +144,8 @@ def gate(folder: Path, model: Path) -> Iterator[str]:
     for n in range(1000):
         source.node[-1].name = f"output{n}"  # no two files are the same
         (folder / f"{n}.pb").write_bytes(source.SerializeToString())
-    cost = measure(*GRAPHCHECK, "gate", folder, "-t", "all", runs=1, statuses=(1,))
-    one = measure(sys.executable, "-c", LOAD_IN_TENSORFLOW, folder / "0.pb")
+    load = (sys.executable, "-c", LOAD_IN_TENSORFLOW, folder / "0.pb")
+    cost, one = measure((*GRAPHCHECK, "gate", folder, "-t", "all"), load, runs=3)
     five = one._replace(seconds=5 * one.seconds)
     yield row("`gate -t all`, 1,000 models", cost, "load five in TensorFlow", five)
 
@@ -145,15 +153,14 @@ def gate(folder: Path, model: Path) -> Iterator[str]:
 def export(folder: Path, model: Path) -> Iterator[str]:
     for size, width in (("2 MB", 256), ("500 MB", 3953)):
         prefix, output = folder / f"model{width}", folder / "out.pb"
-        run_once((sys.executable, "-c", MAKE_CHECKPOINT, prefix, width), (0,))
+        run_once((sys.executable, "-c", MAKE_CHECKPOINT, prefix, width))
         options = ("--outputs", "out", "--force", "-o", output)
-        cost = measure(*GRAPHCHECK, "reexport", prefix, *options, runs=3)
-        baseline = measure(
+        freeze = (
             *(sys.executable, "-m", "tensorflow.python.tools.freeze_graph", "--input_binary"),
             *(f"--input_meta_graph={prefix}.meta", f"--input_checkpoint={prefix}"),
             *("--output_node_names=out", f"--output_graph={output}"),
-            runs=3,
         )
+        cost, baseline = measure((*GRAPHCHECK, "reexport", prefix, *options), freeze, runs=3)
         yield row(f"`reexport`, verified, {size} of weights", cost, "`freeze_graph`", baseline)
 
 

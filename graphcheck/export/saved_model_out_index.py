@@ -6,7 +6,8 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphcheck.formats.table import Table, masked_crc32c
+from graphcheck.formats.checksum import masked_crc32c
+from graphcheck.formats.table import Table
 from graphcheck.formats.wire import Source, varint
 
 _MAGIC_BYTES, _FOOTER_BYTES = 8, 48

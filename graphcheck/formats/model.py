@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from graphcheck.findings import Shape
 from graphcheck.schema import GraphDef, MetaGraphDef, SavedModel
@@ -14,8 +14,7 @@ Format = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class StoredTensor:
+class StoredTensor(NamedTuple):
     dtype: int
     shape: Shape
     size_bytes: int
@@ -30,8 +29,7 @@ class Checkpoint:
     damage: tuple[str, ...] = ()  # a sentence for each shard that is missing or cut short
 
 
-@dataclass(frozen=True)
-class KerasFile:
+class KerasFile(NamedTuple):
     container: Literal["h5", "keras"]
     keras_version: str | None
     has_architecture: bool

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from graphcheck import limits
 from graphcheck.formats.model import Model
@@ -25,8 +25,7 @@ _LONGEST_CHAIN = 16
 _SLICE_SPEC = r"((?:\d{1,18} )+)((?:-|\d{1,18},\d{1,18})(?::(?:-|\d{1,18},\d{1,18}))*)"
 
 
-@dataclass(frozen=True)
-class SavedVariable:
+class SavedVariable(NamedTuple):
     key: str
     dtype: int  # that the restore op asks for
     slice_spec: str = ""  # RestoreV2's shape_and_slices, such as "10 4 0,5:-"; "" for the whole
@@ -49,11 +48,13 @@ class SavedVariable:
         )
 
 
-def saved_variables(model: Model) -> dict[str, SavedVariable]:
+def saved_variables(
+    model: Model, nodes: Mapping[str, NodeDef] | None = None
+) -> dict[str, SavedVariable]:
     """By the name of the variable's node. A variable that the saver does not restore is absent."""
     if model.graph is None:
         return {}
-    nodes = nodes_by_name(model.graph.node)
+    nodes = nodes or nodes_by_name(model.graph.node)
     restore_op = node_of(model.meta.saver_def.restore_op_name) if model.meta else ""
     # A graph may hold several savers, such as one that loads moving averages in place of weights.
     savers: Iterable[NodeDef] = nodes.values()

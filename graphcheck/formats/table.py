@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
 
 from graphcheck import limits
 from graphcheck.formats import snappy
+from graphcheck.formats.checksum import masked_crc32c
 from graphcheck.formats.wire import DamagedError, Source, read_varint
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -116,21 +116,3 @@ def _entry_header(block: bytes, position: int) -> tuple[int, int, int, int]:
     unshared, position = read_varint(block, position)
     length, position = read_varint(block, position)
     return shared, unshared, length, position
-
-
-@cache
-def _crc_table() -> list[int]:
-    table = []
-    for value in range(256):
-        for _ in range(8):
-            value = value >> 1 ^ (0x82F63B78 if value & 1 else 0)
-        table.append(value)
-    return table
-
-
-def masked_crc32c(data: bytes) -> int:
-    table, crc = _crc_table(), 0xFFFFFFFF
-    for byte in data:
-        crc = table[(crc ^ byte) & 0xFF] ^ crc >> 8
-    crc ^= 0xFFFFFFFF
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from graphcheck.graph.refs import node_of
 from graphcheck.graph.roles import SHAPE_ONLY, Roles
+from graphcheck.graph.view import View
 from graphcheck.graph.wiring import FORWARDERS, MERGES, SWITCHES, VARIABLES, Wiring
 from graphcheck.schema import GraphDef, NodeDef
 
@@ -27,18 +28,18 @@ _RESULT_NAME = r"(?i)out|pred|prob|logit|softmax|score|detection|class|result|em
 _ACTIVATIONS = frozenset({"Softmax", "Sigmoid", "LogSoftmax", "Tanh"})
 _DECISIONS = frozenset({"ArgMax", "TopKV2", "CTCGreedyDecoder", "CTCBeamSearchDecoder"})
 _STORED = VARIABLES | {"Const"}
+_FRAME_STEPS = {"Enter": 1, "RefEnter": 1, "Exit": -1, "RefExit": -1}
 _LEFTOVERS = frozenset({"Exit", "Switch", "RefSwitch", "Enter", "NextIteration", "LoopCond"})
 
 
-@dataclass(frozen=True)
-class Predictions:
+class Predictions(NamedTuple):
     chosen: tuple[str, ...]  # tensor names
     runners_up: tuple[str, ...] = ()
 
 
-def find_predictions(graph: GraphDef) -> Predictions:
+def find_predictions(graph: GraphDef | View) -> Predictions:
     """Every result of a frozen graph, or the likeliest few of a graph that has variables."""
-    wiring = Wiring(graph.node)
+    wiring = Wiring.of_view(graph) if isinstance(graph, View) else Wiring(graph.node)
     ops = set(wiring.ops.values())
     no_result = {op for op in ops if re.fullmatch(_NO_RESULT, op)}
     if not ops.isdisjoint(VARIABLES):
@@ -106,29 +107,32 @@ def _ranked(roles: Roles, scores: dict[str, int]) -> list[str]:
     """The best of those that can be fetched; of equal ones, the earlier."""
     wiring = roles.wiring
     by_score = sorted((n for n in wiring.ops if n in scores), key=lambda name: -scores[name])
-    fetchable = (name for name in by_score if not _is_in_branch_or_loop(wiring, name))
+    depths: dict[str, int] = {}
+    fetchable = (name for name in by_score if not _nesting(wiring, name, depths))
     best = list(islice(fetchable, MOST_PREDICTIONS + _MOST_RUNNERS_UP))
     twins = roles.training_twins(best)
     scores.update(dict.fromkeys(twins, -1))
     return sorted(best, key=twins.__contains__)
 
 
-def _is_in_branch_or_loop(wiring: Wiring, name: str) -> bool:
-    """Any way back from such a node meets a Switch or an Enter that nothing has closed."""
-    closed = 0
-    seen = set()
-    while name in wiring.ops and name not in seen and closed >= 0:
-        seen.add(name)
-        op = wiring.ops[name]
-        refs = [ref for ref in wiring.nodes[name].input if "NextIteration" not in wiring.op(ref)]
+def _nesting(wiring: Wiring, name: str, known: dict[str, int]) -> int:
+    """How many branches and loops a node is in. Any one way back to a source shows that."""
+    steps = []
+    while name in wiring.ops and name not in known:
+        known[name] = 0  # ends a cycle
+        op, refs = wiring.ops[name], wiring.inputs[name] or wiring.nodes[name].input
+        step = _FRAME_STEPS.get(op, 0)
         if op in SWITCHES:
-            closed -= wiring.op(wiring.input(name, 1)) != "LoopCond"
+            step = wiring.op(wiring.input(name, 1)) != "LoopCond"
         elif op in MERGES:
-            closed += len(refs) == len(wiring.nodes[name].input)
-        else:
-            closed += (op in ("Exit", "RefExit")) - (op in ("Enter", "RefEnter"))
+            forward = [ref for ref in refs if "NextIteration" not in wiring.op(ref)]
+            step, refs = -(len(forward) == len(refs)), forward
+        steps.append((name, step))
         name = node_of(refs[0]) if refs else ""
-    return closed < 0
+    depth = known.get(name, 0)
+    for name, step in reversed(steps):
+        depth = known[name] = max(depth + step, 0)
+    return depth
 
 
 def _best(wiring: Wiring, ranked: list[str], scores: dict[str, int]) -> Predictions:

@@ -15,8 +15,8 @@ SHAPE_ONLY = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLik
 _TRAINING_ONLY = (
     r".*Grad(V\d)?|.*BackpropFilter.*|BroadcastGradientArgs|.*CrossEntropy.*|CTCLoss.*|InTopK.*"
 )
-_BOOKKEEPING_SCOPE = r"(^|/)(gradients|gradient_tape|zero_fraction|AssignMovingAvg)(_\d+)?/"
-_GRADIENT_OF = r"(?:^|/)gradients(?:_\d+)?/(.+?)_grad/"
+_BOOKKEEPING_SCOPE = r"/(gradients|gradient_tape|zero_fraction|AssignMovingAvg)(_\d+)?/"
+_GRADIENT_OF = r"\bgradients(?:_\d+)?/(.+?)_grad/"
 _LOSS_NAME = r"(?i)loss|cost|entropy|xent|accuracy|metric|regulariz|summar|error|psnr|assert"
 _LABEL_NAME = r"(?i)(^|[/_])(labels?|y_?true|ground_?truth)(_\d+)?$"
 _ANSWER_NAME = r"(?i)^(?!.*correct)[^/]*(pred|output|tags|decoded)[^/]*$"
@@ -38,7 +38,7 @@ class Roles:
         training_only = {op for op in set(ops.values()) if re.fullmatch(_TRAINING_ONLY, op)}
         unwanted = no_result | training_only
         is_bookkeeping = re.compile(_BOOKKEEPING_SCOPE).search
-        self.barred = {n for n, op in ops.items() if op in unwanted or is_bookkeeping(n)}
+        self.barred = {n for n, op in ops.items() if op in unwanted or is_bookkeeping(f"/{n}")}
         self._inputs = inputs = set(wiring.named(PLACEHOLDERS | PIPELINE_READS))
         self._data = data = wiring.downstream(
             (name for name in inputs if not _is_setting(wiring.nodes[name])), self._carries_values
@@ -130,8 +130,10 @@ class Roles:
         wiring, model = self.wiring, self.model
         is_loss_name = re.compile(_LOSS_NAME).search
         head = model - self._before_layers
-        model_scopes = {scope for name in model & self._before_layers for scope in _scopes(name)}
-        named = {name for name in head if any(map(is_loss_name, _own_words(name, model_scopes)))}
+        folders = {name[: name.rfind("/") + 1] for name in model & self._before_layers}
+        model_scopes = {scope for folder in folders for scope in _scopes(folder)}
+        suspects = filter(is_loss_name, head)
+        named = {n for n in suspects if any(map(is_loss_name, _own_words(n, model_scopes)))}
         minimised = set(filter(self._is_reduced, self._losses & head))
         steps = wiring.downstream(named | minimised, head.__contains__)
         pending = list(head - steps)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable
 
 from graphcheck.graph.refs import node_of, tensor_name
+from graphcheck.graph.view import View
 from graphcheck.schema import NodeDef
 
 VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
@@ -33,12 +34,21 @@ class Wiring:
         self.inputs: dict[str, list[str]] = {}  # references, with their ports
         self.consumers: defaultdict[str, list[str]] = defaultdict(list)
         self.followers: defaultdict[str, list[str]] = defaultdict(list)  # by control edge
-        for node in nodes:
-            name = node.name
+        self._add((node, node.name, node.op, node.input[:]) for node in nodes)
+
+    @classmethod
+    def of_view(cls, view: View) -> Wiring:
+        """Of its main graph, and quicker than reading the protos again."""
+        wiring = cls(())
+        wiring._add((node.proto, node.name, node.use.op, node.inputs) for node in view.main.nodes)
+        return wiring
+
+    def _add(self, nodes: Iterable[tuple[NodeDef, str, str, list[str]]]) -> None:
+        for node, name, op, inputs in nodes:
             self.nodes[name] = node
-            self.ops[name] = node.op
+            self.ops[name] = op
             refs = self.inputs[name] = []
-            for ref in node.input[:]:
+            for ref in inputs:
                 if ref[:1] == "^":
                     self.followers[ref[1:]].append(name)
                 else:

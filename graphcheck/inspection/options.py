@@ -1,10 +1,9 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     outputs: tuple[str, ...] = ()
     device: str = "cpu"
     allow_ops: tuple[str, ...] = ()

@@ -35,7 +35,7 @@ def subject_of(model: Model, options: Options) -> Subject:
     elif model.meta is not None and model.meta.HasField("object_graph_def"):
         outputs, functions = [], list(model.meta.object_graph_def.concrete_functions)
     else:
-        outputs = list(find_predictions(model.graph).chosen)
+        outputs = list(find_predictions(view).chosen)
         also_run = [node.name for node in view.unconsumed]
     is_saved_model = model.format == "saved-model"
     if is_saved_model and model.meta and model.checkpoint:

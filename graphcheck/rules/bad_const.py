@@ -8,7 +8,7 @@ from graphcheck.graph.view import Node, Place
 from graphcheck.rules.rule import Problem, Rule
 from graphcheck.rules.subject import Subject
 from graphcheck.rules.wording import DAMAGED
-from graphcheck.schema import dtypes
+from graphcheck.schema import TensorProto, dtypes
 from graphcheck.targets.target import Target
 
 _NEGATIVE = "A Const's shape is not fully known."
@@ -27,21 +27,15 @@ def check(subject: Subject, target: Target) -> Iterator[Problem]:
 
 
 def _faults(subject: Subject) -> Iterator[tuple[Node, str]]:
-    for use, _, nodes in subject.sites.get("Const", ()):
-        attrs = use.attrs
-        if "value" in attrs and attrs["value"].HasField("tensor") and "dtype" in attrs:
-            dtype = attrs["dtype"].type
-            item_size = dtypes.item_size(dtype)
-            for node in nodes if dtype else ():
-                if message := _fault(node, dtype, item_size):
-                    yield node, message
+    for node, tensor, sizes in subject.constants:
+        declared = node.use.attrs.get("dtype")
+        dtype = declared.type if declared is not None else dtypes.INVALID
+        if dtype and (message := _fault(tensor, sizes, dtype)):
+            yield node, message
 
 
-def _fault(node: Node, dtype: int, item_size: int | None) -> str | None:
-    tensor = node.proto.attr["value"].tensor
-    shape = tensor.tensor_shape
-    sizes = [dim.size for dim in shape.dim]
-    if shape.unknown_rank or (sizes and min(sizes) < 0):
+def _fault(tensor: TensorProto, sizes: list[int] | None, dtype: int) -> str | None:
+    if sizes is None or (sizes and min(sizes) < 0):
         return _NEGATIVE
     if tensor.dtype != dtype:
         return f"A {dtypes.name(dtype)} Const holds a {dtypes.name(tensor.dtype)} tensor."
@@ -49,7 +43,7 @@ def _fault(node: Node, dtype: int, item_size: int | None) -> str | None:
     if stored and getattr(tensor, value_field(dtype)):
         return None  # a list of values, which may be of any length
     stored = stored or len(tensor.tensor_content)
-    needed = math.prod(sizes) * (item_size or 0)
+    needed = math.prod(sizes) * (dtypes.item_size(dtype) or 0) if stored else 0
     if stored and needed and stored != needed:
         return f"A Const of shape {sizes} needs {needed:,} bytes and holds {stored:,}."
     return None

@@ -24,7 +24,8 @@ def check(subject: Subject) -> Iterator[Problem]:
         yield Problem("warning", "load", damage, "The weights cannot be read without it.")
     if subject.view.uses.keys().isdisjoint(_RESTORES):
         return
-    for name, saved in saved_variables(subject.model).items():
+    protos = {name: node.proto for name, node in subject.view.main.by_name.items()}
+    for name, saved in saved_variables(subject.model, protos).items():
         node = subject.view.main.by_name[name]
         if message := _mismatch(subject, node, saved, checkpoint.tensors.get(saved.key)):
             if node.place.runs:

@@ -8,7 +8,7 @@ from graphcheck.graph.view import Node, Use
 from graphcheck.rules.rule import Problem, Rule
 from graphcheck.rules.subject import Subject
 from graphcheck.rules.wording import use_one_of
-from graphcheck.schema import dtypes
+from graphcheck.schema import TensorProto, dtypes
 from graphcheck.targets.facts import attrs_of, releases_where
 from graphcheck.targets.target import Target
 
@@ -142,19 +142,15 @@ def _casts(target: Target, source: int, destination: int) -> bool:
 
 
 def _empty_constants(subject: Subject) -> list[Problem]:
-    def is_empty(node: Node) -> bool:
-        tensor = node.proto.attr["value"].tensor
+    def is_empty(tensor: TensorProto) -> bool:
         if getattr(tensor, value_field(tensor.dtype)) or tensor.graphcheck_skipped_bytes:
             return False
         return not tensor.tensor_content and element_count(tensor) > 0
 
     nodes = [
         node
-        for use, _, nodes in subject.sites.get("Const", ())
-        if use.attrs.keys() >= {"value", "dtype"}
-        and use.attrs["dtype"].type in (dtypes.INT32, dtypes.INT64)
-        for node in nodes
-        if not node.function and is_empty(node)
+        for node, tensor, _ in subject.constants
+        if tensor.dtype in (dtypes.INT32, dtypes.INT64) and not node.function and is_empty(tensor)
     ]
     message = (
         "An integer Const leaves out its zeros. Python's importer fails on that where it needs the "

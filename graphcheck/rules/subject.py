@@ -11,6 +11,7 @@ from graphcheck.graph.origins import Origins
 from graphcheck.graph.places import assign_places
 from graphcheck.graph.view import Node, Place, Use, View
 from graphcheck.rules.rule import Problem
+from graphcheck.schema import TensorProto
 from graphcheck.targets.facts import newest_definition
 from graphcheck.targets.target import Op, Target
 
@@ -26,6 +27,12 @@ class Site(NamedTuple):
     use: Use
     place: Place
     nodes: list[Node]
+
+
+class Constant(NamedTuple):
+    node: Node
+    tensor: TensorProto
+    sizes: list[int] | None
 
 
 class Subject:
@@ -65,6 +72,19 @@ class Subject:
         from graphcheck.graph.shapes import Shapes
 
         return Shapes(self.graph)
+
+    @cached_property
+    def constants(self) -> list[Constant]:
+        """Every Const that holds a tensor."""
+        found = []
+        for use, _, nodes in self.sites.get("Const", ()):
+            if "value" in use.attrs and use.attrs["value"].HasField("tensor"):
+                for node in nodes:
+                    tensor = node.proto.attr["value"].tensor
+                    shape = tensor.tensor_shape
+                    sizes = None if shape.unknown_rank else [dim.size for dim in shape.dim]
+                    found.append(Constant(node, tensor, sizes))
+        return found
 
     @cached_property
     def needed_by_outputs(self) -> set[Node]:

@@ -26,10 +26,9 @@ def check(subject: Subject) -> Iterator[Problem]:
         message = f"The variables take {size_text(stored)}, and a frozen graph holds under 2 GiB."
         fix = "Keep it as a SavedModel, unless the outputs need only part of the variables."
         yield Problem("note", "load", message, fix)
-    for node in subject.running(["Const"]):
-        value = node.proto.attr.get("value")
-        if value is not None and (dims := value.tensor.tensor_shape.dim):
-            size = math.prod([d.size for d in dims]) * (dtypes.item_size(value.tensor.dtype) or 1)
+    for node, tensor, sizes in subject.constants:
+        if sizes and node.place.runs:
+            size = math.prod(sizes) * (dtypes.item_size(tensor.dtype) or 1)
             if size > limits.TENSOR_BYTES:
                 message = f"A Const expands to {size_text(min(size, 2**63))} in memory."
                 problem = Problem("warning", "run", message, "Check its shape.", [node], "Const")

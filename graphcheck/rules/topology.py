@@ -98,8 +98,9 @@ def _colocation_faults(main: Scope) -> Iterator[Fault]:
     for node in main.nodes:
         if "_class" in node.proto.attr:
             value = node.proto.attr["_class"]
-            if not value.list.s and kind_of(value) not in (None, "list()"):
+            entries = value.list.s[:]
+            if not entries and kind_of(value) not in (None, "list()"):
                 yield MALFORMED_COLOCATION, [node]
-            for entry in value.list.s:
+            for entry in entries:
                 if entry[:5] == b"loc:@" and entry[5:].decode(errors="replace") not in main.by_name:
                     yield "A node is colocated (`_class`) with one that does not exist.", [node]

@@ -92,6 +92,9 @@ class _Records(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         return _records_of(name)[self._position]
 
+    def get(self, name: str, default: Any = None) -> Any:
+        return _records_of(name).get(self._position, default)
+
     def __iter__(self) -> Iterator[str]:
         return (name for name in op_names() if self._position in _records_of(name))
 

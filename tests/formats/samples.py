@@ -1,6 +1,6 @@
 """Random messages and hand-built checkpoint tables, for the tests and the fuzzer."""
 
-from graphcheck.formats.table import masked_crc32c
+from graphcheck.formats.checksum import masked_crc32c
 from graphcheck.formats.wire import varint
 from graphcheck.schema import (
     BundleEntryProto,

@@ -1,9 +1,11 @@
+import random
 from collections import Counter
 from random import Random
 
 import pytest
 
 from graphcheck.formats import snappy
+from graphcheck.formats.checksum import masked_crc32c
 from tests.formats import samples
 from tools.fuzz_formats import CASES
 
@@ -29,3 +31,14 @@ def test_snappy_round_trip(seed):
     data = b"".join(random.choice(words) * random.choice([1, 9]) for _ in range(40))
     assert snappy.decompress(samples.compress(data)) == data
     assert snappy.decompress(samples.compress(data), most=50)[:50] == data[:50]
+
+
+@pytest.mark.parametrize("size", [*range(40), 255, 4096, 70_001])
+def test_the_checksum_equals_its_definition(size):
+    data, crc = random.Random(size).randbytes(size), 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    crc ^= 0xFFFFFFFF
+    assert masked_crc32c(data) == ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
