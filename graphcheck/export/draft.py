@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from graphcheck.graph import traverse
@@ -43,6 +43,10 @@ class Draft:
         self.graph.node.add().CopyFrom(node)
         self._named_nodes += 1
         return str(node.name)
+
+    def has(self, ops: Collection[str]) -> bool:
+        """A quick look, which spares a long graph the steps that would change nothing."""
+        return any(node.op in ops for node in self.graph.node)
 
     def needed(self, *more: str) -> set[str]:
         return traverse.reachable(traverse.nodes_by_name(self.graph.node), [*self.outputs, *more])

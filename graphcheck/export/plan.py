@@ -23,7 +23,7 @@ from graphcheck.graph.bodies import OpLookup
 from graphcheck.graph.refs import node_of
 from graphcheck.graph.scalars import Scalar
 from graphcheck.graph.training import Sign, find_training
-from graphcheck.graph.wiring import PLACEHOLDERS, VARIABLES
+from graphcheck.graph.wiring import PIPELINE_READS, PLACEHOLDERS, VARIABLES
 from graphcheck.rewrites.changes import Refusal
 from graphcheck.rewrites.control.definitions import op_lookup
 from graphcheck.rewrites.control.inline import inline_calls
@@ -61,9 +61,11 @@ def plan_export(model: Model, reading: Reading, targets: Sequence[Target] = ()) 
     graph = GraphDef()
     graph.CopyFrom(model.graph)
     plan = Plan(model, reading, ends, lookup, Draft(graph, (t for t, _ in ends.outputs)), [])
-    _cut_inputs(plan)
-    has_variables = any(node.op in VARIABLES for node in graph.node)
-    plan.roots = [*plan.kept_inputs, *table_roots(model, graph), *_updates(plan.draft)]
+    if ends.declared or ends.requested or ends.values or plan.draft.has(PIPELINE_READS):
+        _cut_inputs(plan)
+    has_variables = plan.draft.has(VARIABLES)
+    updates = _updates(plan.draft) if has_variables else []
+    plan.roots = [*plan.kept_inputs, *table_roots(model, graph), *updates]
     plan.draft.prune(*plan.roots)
     if has_variables or model.meta is not None:
         _inline(plan.draft)

@@ -34,10 +34,12 @@ class State:
 
 def expose_state(draft: Draft, trainable: Collection[str]) -> State:
     """Turn each write into the value that it writes, and feed later reads from there."""
-    wiring = Wiring(draft.graph.node)
     state = State()
+    if not draft.has(VARIABLES):
+        return state
+    wiring = Wiring(draft.graph.node)
     write_ops = {op for op in set(wiring.ops.values()) if re.fullmatch(_WRITE, op)}
-    if not write_ops or not wiring.named(VARIABLES):
+    if not write_ops:
         return state
     needed, used = draft.needed(), wiring.upstream(draft.outputs)
     writes: dict[str, list[str]] = defaultdict(list)

@@ -48,6 +48,10 @@ def embed_tables(
     draft: Draft, model: Model, assets: Assets, weights: Weights, initial: Mapping[str, str]
 ) -> Tables:
     """`initial` has the tensors that give variables their values, as for the paths of assets."""
+    if not draft.has({*_FROM_FILE, "ReadFile"}) and not any(
+        "shared_name" in node.attr for node in draft.graph.node
+    ):
+        return Tables()
     wiring = Wiring(draft.graph.node)
     needed = draft.needed()
     declared = traverse.reachable(wiring.nodes, init_ops(model.meta))

@@ -47,8 +47,11 @@ def freeze(
 ) -> list[str]:
     """Prune the draft and replace its variables. Returns those that take their initial value."""
     draft = plan.draft
-    nodes = traverse.nodes_by_name(draft.graph.node)
     roots = [*plan.kept_inputs, *init]
+    if not draft.has(VARIABLES):
+        draft.prune(*roots)
+        return []
+    nodes = traverse.nodes_by_name(draft.graph.node)
     while True:  # an initial value may need further variables
         needed = draft.needed(*roots)
         more = [ref for v, ref in initial.items() if v in needed and node_of(ref) not in needed]

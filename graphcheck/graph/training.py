@@ -72,14 +72,14 @@ def find_training(
     that steers a branch and is named like one. `constants_too` lets boolean constants be flags.
     """
     nodes: Collection[NodeDef] = graph.node
+    telltale = _TELLTALE_OPS | SWITCHES | SELECTS
+    if not graph.library.function and not any(node.op in telltale for node in nodes):
+        return Training()
     if outputs is not None:
         outputs = list(outputs)
         by_name = nodes_by_name(nodes)
         needed = reachable(by_name, outputs)
         nodes = [node for name, node in by_name.items() if name in needed]
-    ops = {node.op for node in nodes}
-    if not graph.library.function and ops.isdisjoint(_TELLTALE_OPS | SWITCHES | SELECTS):
-        return Training()
     signs = _Signs(graph, Wiring(nodes), outputs)
     values = dict(given or {})
     flags = []
