@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -40,7 +39,7 @@ def test_damaged_weights(failure, v1_models, tmp_path, damage):
 def with_stored_shape(folder, shape, declared):
     model = load_model(folder / "model.ckpt", weights=True)
     tensors = model.checkpoint.tensors
-    tensors["w"] = replace(tensors["w"], shape=shape)
+    tensors["w"] = tensors["w"]._replace(shape=shape)
     next(n for n in model.graph.node if n.name == "w").attr["shape"].CopyFrom(shape_attr(declared))
     return plan_export(model, Reading(["w"]))
 
