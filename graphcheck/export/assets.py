@@ -7,6 +7,8 @@ from pathlib import Path, PureWindowsPath
 
 from graphcheck import limits
 from graphcheck.errors import InputError, LimitError, RefusedError
+from graphcheck.formats.assets import is_inside, is_lfs_pointer
+from graphcheck.formats.foreign import LFS_POINTER
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import assets_of
 
@@ -19,10 +21,7 @@ class Assets:
         self._allow_host_access = allow_host_access
 
     def is_inside(self, path: Path) -> bool:
-        """Whether `path` is in the model's folder, once every link is followed."""
-        if self.folder is None or "\0" in str(path):
-            return False
-        return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.folder))
+        return is_inside(path, self.folder)
 
     def declared_path(self, tensor: str) -> Path:
         assert self.folder
@@ -43,8 +42,11 @@ class Assets:
             )
         if path.stat().st_size > limits.MESSAGE_BYTES:
             raise LimitError(f"{path} is too large to go into a graph.", "Use --to saved-model.")
+        data = path.read_bytes()
+        if is_lfs_pointer(data):
+            raise LFS_POINTER.error(str(path))
         self.used[tensor] = path.absolute()
-        return path.read_bytes()
+        return data
 
     def _find(self, written: str) -> Path:
         """A model is seldom where it was trained, so its own folder comes first."""

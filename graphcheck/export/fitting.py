@@ -31,19 +31,19 @@ def fit(
     adaptation = adapt(draft.graph, targets, fetches, init=init, allow_ops=allow_ops)
     draft.changes += adaptation.changes
     errors: dict[str, list[Finding]] = {}
-    warnings: dict[tuple[str, str | None, str | None], str] = {}
+    warnings: dict[str, None] = {}
     for target in targets:
         for finding in check_graph(draft.graph, target, fetches, init=init, allow_ops=allow_ops):
             if finding.severity == "error" or finding.rule == "python-callback":
                 errors.setdefault(target.version, []).append(finding)
             elif finding.severity == "warning" and finding.rule not in _REPORTED_ELSEWHERE:
-                warnings.setdefault((finding.rule, finding.op, finding.attr), finding.message)
+                warnings[finding.message] = None
     if errors:
         from graphcheck.rewrites.forecast import reachable_releases
 
         reachable = reachable_releases(draft.graph, fetches, init=init, allow_ops=allow_ops)
         raise _refusal(errors, adaptation.blockers, reachable)
-    draft.warnings += warnings.values()
+    draft.warnings += warnings
 
 
 def _refusal(

@@ -11,11 +11,9 @@ from graphcheck.export.destination import check_destination
 from graphcheck.export.frozen import Frozen, freeze_for
 from graphcheck.export.job import Job
 from graphcheck.export.plan import plan_export
-from graphcheck.export.proving import prove
+from graphcheck.export.proving import prove, why_not_runnable
 from graphcheck.export.result import Export
-from graphcheck.graph.traverse import all_nodes, functions_by_name
 from graphcheck.schema import GraphDef
-from graphcheck.text import listing
 from graphcheck.verify.session import Program
 from graphcheck.verify.verification import Verification
 
@@ -80,14 +78,12 @@ def _write(job: Job, frozen: Frozen) -> tuple[Verification, int]:
 
 
 def _skipped(job: Job, frozen: Frozen) -> Verification | None:
-    ops = {node.op for node in all_nodes(frozen.graph)} if job.reading.allow_ops else set()
-    ops -= functions_by_name(frozen.graph).keys()
     if not job.verify:
         reason = "--no-verify was given."
     elif not job.workers:
         reason = "No TensorFlow is at hand. Get one with `graphcheck targets install RELEASE`."
-    elif custom := sorted(op for op in ops if frozen.plan.lookup(op) is None):
-        reason = f"Running {listing(custom)} needs --op-library or --import."
+    elif trusted := why_not_runnable(frozen.graph, job.targets, job.reading.allow_ops):
+        reason = trusted
     else:
         return None
     versions = tuple(target.version for target in job.targets)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from graphcheck.export.frozen import Frozen
@@ -15,6 +15,7 @@ from graphcheck.graph.refs import node_of
 from graphcheck.runtime.client import Worker
 from graphcheck.schema import GraphDef
 from graphcheck.targets.target import Target
+from graphcheck.text import listing
 from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.proof import Result, verify_export
 from graphcheck.verify.reference import Source
@@ -56,6 +57,15 @@ def prove(
             "To look into it, write it with --no-verify and run `graphcheck compare`.",
         )
     return verification
+
+
+def why_not_runnable(
+    graph: GraphDef, targets: Sequence[Target], allow_ops: Collection[str]
+) -> str | None:
+    """An op that is taken on trust is not there to be run."""
+    ops = {node.op for node in traverse.all_nodes(graph)} if allow_ops else set()
+    absent = sorted(op for op in ops & {*allow_ops} if not all(t.op(op) for t in targets))
+    return f"Running {listing(absent)} needs --op-library or --import." if absent else None
 
 
 def source_of(frozen: Frozen) -> Source:

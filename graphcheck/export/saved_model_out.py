@@ -6,59 +6,33 @@ graph as a SavedModel.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import dropwhile
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from graphcheck.errors import InputError, UsageError
 from graphcheck.export import saved_model_out_meta as metas
-from graphcheck.export.result import Export, ExportRefusedError, Port
+from graphcheck.export.proving import why_not_runnable
+from graphcheck.export.result import Export, Port
+from graphcheck.export.saved_model_out_carry import carried_forms
 from graphcheck.export.saved_model_out_check import prove
 from graphcheck.export.saved_model_out_index import decompress_index
 from graphcheck.files import staged
 from graphcheck.findings import Signature, TensorSpec
+from graphcheck.formats.assets import asset_damage
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import signatures_of
-from graphcheck.graph.traverse import functions_by_name
-from graphcheck.rewrites.changes import Blocker, Change
-from graphcheck.rewrites.control.definitions import takes
-from graphcheck.rewrites.engine import adapt
-from graphcheck.rules.check import check_graph
 from graphcheck.runtime.client import Worker
 from graphcheck.schema import GraphDef, MetaGraphDef, SavedModel
-from graphcheck.targets import catalog
 from graphcheck.targets.target import Target
-from graphcheck.targets.versions import line_of
 from graphcheck.text import listing
 from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.releases import Workers
 from graphcheck.verify.verification import Verification
 
-# A SavedModel has variables and tables by design, and its loader sets them up.
-_NOT_FOR_SAVED_MODELS = ("not-frozen", "uninitialized-table", "host-access")
-_OBJECT_KINDS = (
-    "user_object",
-    "asset",
-    "function",
-    "variable",
-    "bare_concrete_function",
-    "constant",
-    "resource",
-)
 _SIGNATURES_ONLY = (
     "Only the signatures were kept: tf.saved_model.load gives `.signatures`, "
     "but not the model's other functions and attributes."
 )
-
-
-@dataclass(frozen=True)
-class _Carried:
-    meta: MetaGraphDef
-    tensors: list[str]  # that signatures and loaders use
-    ops: list[str]
-    changes: list[Change]
-    blockers: list[Blocker]
 
 
 def write_wrapped(
@@ -108,19 +82,21 @@ def downgrade(
     """
     assert model.meta and model.saved_model
     signatures = _signatures(model, signature)
-    if model.checkpoint and model.checkpoint.damage:
-        raise InputError(model.checkpoint.damage[0], "Fetch the whole SavedModel.")
+    of_weights = model.checkpoint.damage if model.checkpoint else ()
+    for damage in (*of_weights, *asset_damage(model).values()):
+        raise InputError(damage, "Fetch the whole SavedModel.")
     options = options or VerifyOptions()
-    attempts = _attempts(model, signatures, targets, allow_ops)
+    attempts = carried_forms(model, signatures, targets, allow_ops)
     carried = next(attempts)
     why = "This was a dry run." if dry_run else "--no-verify was given."
-    verification = Verification("skipped", reason=why)
+    trusted = why_not_runnable(carried.meta.graph_def, targets, allow_ops)
+    verification = Verification("skipped", reason=trusted or why)
     warnings: list[str] = []
     size = 0
     if not dry_run:
         with staged(destination) as folder, Workers(workers) as pool:
             _write(model, carried.meta, folder)
-            if verify:
+            if verify and not trusted:
                 verification, warnings = prove(model, folder, signatures, targets, options, pool)
             # Signatures alone may load where the objects do not. If neither does, keep the more.
             if warnings and (plainer := next(attempts, None)):
@@ -148,7 +124,7 @@ def downgrade(
         init=(),
         changes=tuple(carried.changes),
         verification=verification,
-        warnings=tuple(warnings),
+        warnings=(*warnings, *carried.warnings),
         notes=(*model.notes, f"Signatures: {listing((s.key for s in signatures), 20)}."),
         size_bytes=size,
         signature=main.key,
@@ -166,103 +142,6 @@ def _signatures(model: Model, wanted: str | None) -> list[Signature]:
         )
     keys = [wanted] if wanted else sorted(found, key=lambda key: key != metas.SIGNATURE)
     return [found[key] for key in keys]
-
-
-def _attempts(
-    model: Model,
-    signatures: Sequence[Signature],
-    targets: Sequence[Target],
-    allow_ops: Collection[str],
-) -> Iterator[_Carried]:
-    """The model in the forms that the targets take, fullest first. Refuses if there is none."""
-    assert model.meta
-    has_objects = model.meta.HasField("object_graph_def")
-    whole = _carry(model.meta, signatures, targets, allow_ops, whole=True)
-    keeps_all = len(signatures) == len(signatures_of(model))
-    fits = not whole.blockers and (not has_objects or (keeps_all and _objects_load(whole, targets)))
-    if fits:
-        yield whole
-    if has_objects or not fits:
-        plain = _carry(model.meta, signatures, targets, allow_ops, whole=False)
-        if not plain.blockers:
-            yield plain
-        elif not fits:
-            raise _refusal(plain, targets, _reachable(model.meta, plain, signatures, allow_ops))
-
-
-def _reachable(
-    source: MetaGraphDef,
-    carried: _Carried,
-    signatures: Sequence[Signature],
-    allow_ops: Collection[str],
-) -> list[str]:
-    """The forecast takes variables for frozen, so its oldest releases are tried in earnest."""
-    from graphcheck.rewrites.forecast import reachable_releases
-
-    def is_blocked(version: str) -> bool:
-        target = catalog.release(version)
-        return bool(_carry(source, signatures, [target], allow_ops, whole=False).blockers)
-
-    graph = carried.meta.graph_def
-    likely = reachable_releases(
-        graph, carried.tensors, init=carried.ops, allow_ops=allow_ops, has_values=True
-    )
-    return list(dropwhile(is_blocked, likely))
-
-
-def _refusal(
-    carried: _Carried, targets: Sequence[Target], reachable: Sequence[str]
-) -> ExportRefusedError:
-    versions = listing(target.version for target in targets)
-    lines = [f"TensorFlow {versions} could not run the result, so nothing was written."]
-    lines += [f"{b.reason.rstrip('.')} ({listing(b.nodes, 2)})." for b in carried.blockers]
-    hints = [f"The oldest release that can be reached is {line_of(v)}." for v in reachable[:1]]
-    hints.append("--signature keeps one signature alone; --outputs freezes the part that you need.")
-    facts = {
-        "blockers": [blocker.to_json() for blocker in carried.blockers],
-        "oldest_reachable": reachable[0] if reachable else None,
-        "reachable": list(reachable),
-    }
-    return ExportRefusedError("\n".join(lines), "\n".join(hints), facts)
-
-
-def _carry(
-    source: MetaGraphDef,
-    signatures: Sequence[Signature],
-    targets: Sequence[Target],
-    allow_ops: Collection[str],
-    whole: bool,
-) -> _Carried:
-    meta = MetaGraphDef()
-    meta.CopyFrom(source)
-    kept = {"__saved_model_init_op", *(signature.key for signature in signatures)}
-    for key in set(meta.signature_def) - kept:
-        del meta.signature_def[key]
-    tensors, ops = metas.trim(meta, keeps_saving=whole)
-    if not whole:
-        metas.drop_objects(meta)
-    work = adapt(meta.graph_def, targets, tensors, init=ops, allow_ops=allow_ops)
-    metas.settle(meta)
-    blockers = work.blockers or [
-        Blocker(finding.op or finding.rule, finding.message, finding.nodes)
-        for target in targets
-        for finding in check_graph(meta.graph_def, target, tensors, init=ops, allow_ops=allow_ops)
-        if finding.severity == "error" and finding.rule not in _NOT_FOR_SAVED_MODELS
-    ]
-    return _Carried(meta, tensors, ops, work.changes, blockers)
-
-
-def _objects_load(carried: _Carried, targets: Sequence[Target]) -> bool:
-    """Whether `tf.saved_model.load` can rebuild the objects: it imports every function."""
-    objects = carried.meta.object_graph_def
-    library = functions_by_name(carried.meta.graph_def)
-    nodes = [n for function in library.values() for n in function.node_def if n.op not in library]
-    has_old_kinds = all(node.WhichOneof("kind") in _OBJECT_KINDS for node in objects.nodes)
-    return (
-        set(objects.concrete_functions) <= set(library)
-        and (has_old_kinds or not carried.changes)
-        and all(takes(target, node) for target in targets for node in nodes)
-    )
 
 
 def _write(model: Model, meta: MetaGraphDef, folder: Path) -> None:

@@ -15,9 +15,8 @@ from graphcheck.schema import dtypes
 from graphcheck.targets.live import interpreter_for, local_interpreter
 from graphcheck.targets.target import Target
 from graphcheck.verify.difference import Tolerance
-from graphcheck.verify.inputs import Inputs
 from graphcheck.verify.options import VerifyOptions
-from graphcheck.verify.proof import Result, judge, verify_export, worst_of
+from graphcheck.verify.proof import Result, inputs_of, judge, verify_export, worst_of
 from graphcheck.verify.reference import Source, saved_model_program
 from graphcheck.verify.releases import Workers
 from graphcheck.verify.session import open_session
@@ -37,9 +36,10 @@ def prove(
     written = load_model(folder, weights=True)
     verification = _verify_all(source, written, signatures, targets, options, pool)
     if source.meta and source.meta.HasField("object_graph_def"):
-        for interpreter in dict.fromkeys(filter(None, map(interpreter_for, targets))):
+        at_hand = dict.fromkeys(filter(None, map(interpreter_for, targets)))
+        for interpreter in at_hand or filter(None, [local_interpreter()]):
             with pool.briefly(interpreter) as worker:
-                if reason := _object_load_failure(worker, written, signatures[0]):
+                if reason := _object_load_failure(worker, written, signatures[0], options):
                     advice = "Use tf.compat.v1.saved_model.load: tf.saved_model.load fails on it."
                     return verification, [f"{advice} {reason}"]
     return verification, []
@@ -72,14 +72,16 @@ def _verify_all(
     return worst_of(verdicts)
 
 
-def _object_load_failure(worker: Worker, written: Model, signature: Signature) -> str | None:
+def _object_load_failure(
+    worker: Worker, written: Model, signature: Signature, options: VerifyOptions
+) -> str | None:
     result = _result(written, signature)
     assert result.program
     if not worker.call("session", action="has_object_loader", key="")["answer"]:
         return None
-    inputs = Inputs(result.graph, result.inputs)
+    inputs = inputs_of(result, options)
     with open_session(worker, result.program) as session:
-        evidence = gather(session, inputs, result.outputs, Tolerance())
+        evidence = gather(session, inputs, result.outputs, Tolerance(options.rtol, options.atol))
     keys = {spec.name: f"in {key}" for key, spec in signature.inputs.items()}
     keys.update({spec.name: f"out {key}" for key, spec in signature.outputs.items()})
     program = replace(result.program, signature=signature.key, restore=(), renamed=keys)

@@ -70,15 +70,20 @@ def tensors_of(signature: SignatureDef) -> Iterator[str]:
         yield from filter(None, (info.name, *parts))
 
 
-def trim(meta: MetaGraphDef, keeps_saving: bool) -> tuple[list[str], list[str]]:
-    """Drop what neither a loader nor a signature uses. Returns the used tensors and ops."""
+def trim(meta: MetaGraphDef, whole: bool) -> tuple[list[str], list[str]]:
+    """Drop what neither a loader nor a signature uses. Returns the used tensors and ops.
+
+    `whole` keeps what saving it again needs, and what its objects need.
+    """
     saver = meta.saver_def
-    if not keeps_saving and saver.save_tensor_name:
+    if not whole and saver.save_tensor_name:
         saver.save_tensor_name = saver.filename_tensor_name  # a Saver insists on some tensor here
     signatures = [s for key, s in meta.signature_def.items() if key != _INIT_SIGNATURE]
     tensors = [tensor for signature in signatures for tensor in tensors_of(signature)]
     tensors += [*assets_of(meta), saver.filename_tensor_name, saver.save_tensor_name]
     ops = [*init_ops(meta), saver.restore_op_name]
+    # tf.saved_model.load reads the constants that objects hold, whether or not a signature does.
+    ops += [node.constant.operation for node in meta.object_graph_def.nodes] if whole else []
     nodes = traverse.nodes_by_name(meta.graph_def.node)
     tensors, ops = ([n for n in dict.fromkeys(ns) if node_of(n) in nodes] for ns in (tensors, ops))
     needed = traverse.reachable(nodes, [*tensors, *ops])

@@ -39,7 +39,7 @@ class Tables:
 def table_roots(model: Model, graph: GraphDef) -> list[str]:
     """The nodes that may fill a table or another resource."""
     roots = init_ops(model.meta) + [n.name for n in graph.node if n.op.startswith(_FILLERS)]
-    if model.meta and any(_is_mutable(node) for node in graph.node):
+    if model.meta and any(is_mutable_table(node) for node in graph.node):
         roots.append(node_of(model.meta.saver_def.restore_op_name))
     return roots
 
@@ -85,7 +85,7 @@ def embed_tables(
     return tables
 
 
-def _is_mutable(node: NodeDef) -> bool:
+def is_mutable_table(node: NodeDef) -> bool:
     return node.op.startswith("Mutable") and "Table" in node.op
 
 
@@ -113,6 +113,10 @@ def _fillers_of(
             for user in users
             if wiring.ops[user].startswith(_FILLERS) and _is_self_contained(wiring, user)
         ][:1]
+    if node.op.startswith("HashTable"):
+        # Twins bring an initializer each, and old releases fail on the second.
+        again = [user for user in found if wiring.ops[user].startswith(_FILLERS)][1:]
+        return [user for user in found if user not in again]
     return found
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from graphcheck.errors import GraphcheckError, InputError, WorkerError
+from graphcheck.formats.assets import asset_damage
 from graphcheck.formats.foreign import LFS_POINTER
 from graphcheck.formats.loader import load_model
 from graphcheck.formats.model import Model
@@ -53,7 +54,7 @@ class _Checker:
             model = load_model(job.path, tags=settings.tags)
             if model.graph is None and job.found_in_folder:
                 return None
-            _refuse_unfetched_weights(model)
+            _refuse_unfetched_files(model)
             inspection = inspect_model(model, self.targets(job), options)
         except GraphcheckError as error:
             return ModelResult(job.path, error=error)
@@ -64,9 +65,10 @@ class _Checker:
         return ModelResult(job.path, inspection, problems_of(inspection), files=model.members)
 
 
-def _refuse_unfetched_weights(model: Model) -> None:
+def _refuse_unfetched_files(model: Model) -> None:
     """`inspect` only warns of this, but a checkout that holds pointers cannot be deployed."""
-    for damage in model.checkpoint.damage if model.checkpoint else ():
+    of_weights = model.checkpoint.damage if model.checkpoint else ()
+    for damage in (*of_weights, *asset_damage(model).values()):
         if LFS_POINTER.noun in damage:
             raise InputError(damage)
 

@@ -24,7 +24,10 @@ _RULES = (
     ),
     ("uninitialized-table", r"Table not initialized"),
     ("not-frozen", r"uninitialized value|Could not find variable|resource variable"),
-    ("checkpoint-mismatch", r"not found in checkpoint|Assign requires shapes|[Cc]hecksum"),
+    (
+        "checkpoint-mismatch",
+        r"not found in checkpoint|Assign requires shapes|[Cc]hecksum|No such file",
+    ),
     ("no-kernel", r"OpKernel"),
     ("device-pin", r"Cannot assign a device|colocat"),
     ("unknown-op", r"Op type not registered|No op named|shape function registered"),

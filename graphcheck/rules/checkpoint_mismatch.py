@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from graphcheck.formats.assets import asset_damage
 from graphcheck.formats.model import StoredTensor
 from graphcheck.formats.saver import SavedVariable, saved_variables
 from graphcheck.graph.tensors import placeholder_shape
@@ -17,6 +18,10 @@ _RESTORES = ("Restore", "RestoreSlice", "RestoreV2")
 
 @same_for_all_targets
 def check(subject: Subject) -> Iterator[Problem]:
+    for damage in asset_damage(subject.model).values():
+        yield Problem(
+            "warning", "load", damage, "What reads this asset fails or is wrong without it."
+        )
     checkpoint = subject.model.checkpoint
     if checkpoint is None:
         return
@@ -64,6 +69,7 @@ RULE = Rule(
     """This is "Key X not found in checkpoint" or "Assign requires shapes of both tensors to match".
 graphcheck follows the saver's restore ops from each variable to its key, and compares name, dtype
 and shape with the checkpoint's index. A data file that is missing or cut short is a warning, since
-the graph can still be judged.""",
+the graph can still be judged. So is a SavedModel's asset, such as a vocabulary, that is missing or
+is a Git LFS pointer.""",
     check,
 )

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from graphcheck.findings import Finding
+from graphcheck.formats.assets import is_inside
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import assets_of
 from graphcheck.graph.refs import node_of
@@ -120,7 +121,7 @@ def _is_own_file(subject: Subject, source: Node) -> bool:
             return True
         asset = assets_of(meta).get(f"{source.name}:0")
         if asset is not None and folder is not None and subject.model.format != "checkpoint":
-            return _is_inside(folder / "assets" / asset, folder)
+            return is_inside(folder / "assets" / asset, folder)
     values = const_values(source.proto)
     if not values or folder is None or not all(isinstance(value, bytes) for value in values):
         return False
@@ -132,15 +133,8 @@ def _stays_inside(path: str, folder: Path) -> bool:
     if re.search(r"://|[*?\[\x00]", path):  # a remote file system, or a pattern
         return False
     # TensorFlow takes a relative path from the working directory.
-    from_here = not os.path.lexists(path) or _is_inside(Path(path), folder)
-    return from_here and _is_inside(folder / path, folder)
-
-
-def _is_inside(path: Path, folder: Path) -> bool:
-    try:
-        return path.resolve().is_relative_to(folder.resolve())
-    except (OSError, ValueError, RuntimeError):
-        return False
+    from_here = not os.path.lexists(path) or is_inside(Path(path), folder)
+    return from_here and is_inside(folder / path, folder)
 
 
 def _is_own_saver(subject: Subject, node: Node) -> bool:

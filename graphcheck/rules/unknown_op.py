@@ -48,7 +48,8 @@ def _absence(name: str, target: Target) -> tuple[str, str]:
     if target.op(name, contrib=True):
         return (
             f"{name} is a contrib op, registered only once tf.contrib is imported.",
-            f"Import tf.contrib before loading the graph, {_ACCEPT}. "
+            "Import its part of tf.contrib before loading the graph. Check that with --import "
+            f"tensorflow.contrib.PART, {_ACCEPT}. "
             + use_one_of(having, otherwise="No release has it built in."),
         )
     if addon := addon_of(name):

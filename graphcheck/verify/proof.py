@@ -56,7 +56,7 @@ def verify_export(
     from graphcheck.targets.live import interpreter_for, local_interpreter
 
     options = options or VerifyOptions()
-    inputs = _inputs_of(result, options)
+    inputs = inputs_of(result, options)
     real = [(target.version, interpreter_for(target)) for target in targets]
     at_hand = list(dict.fromkeys(interpreter for _, interpreter in real if interpreter))
     absent = tuple(version for version, interpreter in real if interpreter is None)
@@ -132,7 +132,7 @@ def _reference_evidence(
     return failures[0]
 
 
-def _inputs_of(result: Result, options: VerifyOptions) -> Inputs:
+def inputs_of(result: Result, options: VerifyOptions) -> Inputs:
     defaulted = {node.name for node in result.graph.node if node.op == "PlaceholderWithDefault"}
     optional = [spec.name for spec in result.inputs if node_of(spec.name) in defaulted]
     if len(optional) == len(result.inputs):

@@ -5,6 +5,7 @@ Run by the tests in real 1.15: `python models_v1.py FOLDER`.
 
 import os
 import sys
+import types
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -314,6 +315,23 @@ def vocabulary():
         os.path.abspath("words.tsv"), tf.string, 1, tf.int64, 0, delimiter=","
     )
     looked_up(tf.lookup.StaticHashTable(text, 4))
+
+
+@model
+def twin_tables():
+    """As feature columns make them: one shared table, with an initializer for each use."""
+    with open("words.txt", "w") as file:
+        file.write("a\nb\nc\n")
+    path = os.path.abspath("words.txt")
+    first, second = (
+        tf.lookup.StaticHashTable(
+            tf.lookup.TextFileInitializer(path, tf.string, -2, tf.int64, -1), 0
+        )
+        for _ in range(2)
+    )
+    looked_up(
+        types.SimpleNamespace(lookup=lambda words: first.lookup(words) + second.lookup(words))
+    )
 
 
 @model

@@ -138,6 +138,15 @@ def test_a_custom_op_is_refused_unless_allowed(cli, failure, tmp_path):
     assert cli("reexport", source, *flags).json["verification"]["status"] == "skipped"
 
 
+@pytest.mark.parametrize("form", ["frozen", "saved-model"])
+def test_an_allowed_op_is_not_run_in_a_target_that_lacks_it(cli, real, tmp_path, form):
+    real("1.4.0")
+    flags = ["-t", "1.4.0", "--allow-op", "AddV2", "--to", form, "-o", tmp_path / "out"]
+    report = cli("reexport", KERAS / "saved_model", *flags, "--format", "json").json
+    assert report["verification"]["status"] == "skipped"
+    assert "Running AddV2 needs" in report["verification"]["reason"]
+
+
 def test_a_failed_comparison_writes_nothing(failure, real):
     real("1.4.0")
     error = failure(1, KERAS / "frozen.pb", "-t", "1.4.0", "--rtol", "0", "--atol", "0")

@@ -172,6 +172,11 @@ def test_tables_need_no_files(export, v1_models, v2_models, tmp_path, generation
     assert_as_built(result.run(WORDS)[0], folder)
 
 
+def test_a_shared_table_is_filled_once(export, v1_models):
+    result = export(v1_models / "twin_tables" / "model.ckpt", *OUT, "--no-verify", release="1.4.0")
+    assert_as_built(result.run(WORDS)[0], v1_models / "twin_tables")
+
+
 @pytest.mark.parametrize(
     ("name", "flags"),
     [("control_flow", ()), ("read_asset", ()), ("training_mode", ["--inference"])],

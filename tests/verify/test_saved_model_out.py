@@ -8,6 +8,7 @@ from graphcheck.formats.signatures import signatures_of
 from graphcheck.graph.traverse import all_nodes
 from graphcheck.verify.reference import saved_model_program
 from graphcheck.verify.session import Program, open_session
+from tests.gate.graphs import LFS_POINTER
 from tests.support import corpus
 from tests.support.paths import FIXTURES
 
@@ -144,3 +145,36 @@ def test_shapeless_signatures_assets_and_a_compressed_index(
     assert not any("fails on it" in warning for warning in report["warnings"])
     outputs = served(real(release), tmp_path / "out", {"x": [[4.0]] if "tf1" in name else [4.0]})
     assert outputs["y"].item() == (5 if "tf1" in name else 4)  # x / 2 + 3, and x / 2 + 2
+
+
+@pytest.mark.parametrize("release", ["2.4.4", "1.15.5"])
+def test_mutable_tables_keep_their_contents(export, real, tf2_models, tmp_path, release):
+    assert export(tf2_models / "mutable", release, "--no-verify").exit_code == 0
+    (found,) = called(real(release), tmp_path / "out", {"words": ["seldom"]}, ["output_0"])
+    assert found.tolist() == [2]
+
+
+def test_objects_keep_the_constants_that_no_signature_reads(export, real, tf2_models, tmp_path):
+    assert export(tf2_models / "constant", "2.4.4", "--no-verify").json["warnings"] == []
+    (result,) = called(real("2.4.4"), tmp_path / "out", {"x": np.float32([[2, 3]])}, ["output_0"])
+    assert result.tolist() == [[2, 3]]
+
+
+def test_dead_code_in_a_function_blocks_nothing(export, tf2_models):
+    verification = export(tf2_models / "dead_dropout", "2.4.4").json["verification"]
+    assert (verification["status"], verification["ran_on"]) == ("passed", "2.4.4")
+
+
+@pytest.mark.parametrize(("content", "words"), [(None, "missing"), (LFS_POINTER, "Git LFS")])
+def test_an_asset_that_did_not_come_along(cli, export, tf2_models, tmp_path, content, words):
+    folder = shutil.copytree(tf2_models / "assets", tmp_path / "in")
+    asset = folder / "assets" / "words.txt"
+    asset.write_text(content) if content else asset.unlink()
+    (verdict,) = cli("inspect", folder, "-t", "2.22", "--format", "json").json["targets"]
+    (finding,) = verdict["findings"]
+    assert (finding["rule"], finding["severity"]) == ("checkpoint-mismatch", "warning")
+    assert words in finding["message"]
+    assert cli("gate", folder, "-t", "2.22").exit_code == (2 if content else 0)
+    for flags in ((), ("--signature", "ids", "--outputs", "output_0")):
+        ran = export(folder, "2.4.4", "--no-verify", *flags)
+        assert ran.exit_code == 2 and words in ran.json["error"]["message"]

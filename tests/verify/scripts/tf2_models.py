@@ -116,6 +116,20 @@ def main():
     tf.saved_model.save(lookup, "assets", signatures)
     os.remove("words.txt")
 
+    counts = tf.Module()
+    counts.table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1.0)
+    counts.table.insert(["seldom"], [2.0])
+    find = tf.function(lambda words: counts.table.lookup(words))
+    spec = tf.TensorSpec([None], tf.string, "words")
+    tf.saved_model.save(counts, "mutable", find.get_concrete_function(spec))
+
+    holder, unserved = Scale(), tf.constant([5.0, 6.0])
+    holder.shifted = tf.function(lambda x: x + unserved, [tf.TensorSpec([None, 2])])
+    tf.saved_model.save(holder, "constant", holder.__call__)
+
+    steps = keras.Input([3, 2], name="steps")
+    keras.Model(steps, keras.layers.LSTM(2, dropout=0.5)(steps)).export("dead_dropout")
+
 
 if __name__ == "__main__":
     main()
