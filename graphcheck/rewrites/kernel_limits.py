@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from graphcheck.graph.tensors import element_count, value_field
 from graphcheck.rewrites.expression import Node
+from graphcheck.rules.kernel_limit import batches_differ
 from graphcheck.schema import AttrValue, dtypes
 
 _DILATION_PROBES = {
@@ -80,6 +81,10 @@ def _may_pass_rank_two(node: Node) -> bool:
     return len(node.inputs) == 1 and node.inputs[0].rank != 2
 
 
+def _broadcasts(node: Node) -> bool:
+    return len(node.inputs) == 2 and batches_differ(*(value.shape for value in node.inputs))
+
+
 def _fills_fixed_table(node: Node) -> bool:
     return bool(node.inputs) and node.inputs[0].origin == "HashTableV2"
 
@@ -88,6 +93,9 @@ _LIMITS: dict[str, list[tuple[str, str, Callable[[Node], bool], str]]] = {
     "Const": [("values", "empty_const", _is_empty, "without values")],
     "Conv2D": [("groups", "grouped_conv", _is_grouped, "with groups")],
     "LookupTableImportV2": [("table", _TABLE_PROBE, _fills_fixed_table, "on a fixed table")],
+    "MatrixTriangularSolve": [
+        ("batch", "triangular_solve_broadcast", _broadcasts, "with broadcasting")
+    ],
     "Softmax": [("rank", "softmax_any_rank", _may_pass_rank_two, "above rank 2")],
     "LogSoftmax": [("rank", "softmax_any_rank", _may_pass_rank_two, "above rank 2")],
 }

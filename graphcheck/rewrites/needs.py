@@ -1,7 +1,7 @@
 """What groups of targets object to in a node, and which attrs it can shed or gain to suit them.
 
 An objection has a subject, by which the table picks rewrites: an attr's name, or "op", "kernel",
-"rank", "groups", "table" or "values". A set of groups is a bit mask.
+"rank", "batch", "groups", "table" or "values". A set of groups is a bit mask.
 """
 
 from __future__ import annotations

@@ -120,6 +120,13 @@ REWRITES: tuple[Rewrite, ...] = (
         "MatMul, or BatchMatMul of broadcast operands",
     ),
     _row(
+        "solve-broadcast",
+        "matmul:triangular_solve",
+        "MatrixTriangularSolve",
+        "a solve of broadcast operands",
+        "batch",
+    ),
+    _row(
         "einsum",
         "einsum:einsum",
         "Einsum",

@@ -3,8 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from graphcheck.findings import Shape
 from graphcheck.graph.tensors import element_count, value_field
 from graphcheck.graph.view import Node, Use
+from graphcheck.rules.kernel_drift import drift_problems
 from graphcheck.rules.rule import Problem, Rule
 from graphcheck.rules.subject import Subject
 from graphcheck.rules.wording import use_one_of
@@ -50,6 +52,7 @@ def check(subject: Subject, target: Target) -> Iterator[Problem]:
         if not demand.attr or demand.attr in attrs_of(op.definition):
             yield _unmet(demand, result)
     yield from _refused_casts(subject, target)
+    yield from drift_problems(subject, target)
     if target.does("empty_const") is False:
         yield from subject.remembered(_empty_constants, lambda: _empty_constants(subject))
 
@@ -79,6 +82,19 @@ def _demands(subject: Subject) -> Iterator[_Demand]:
         shapes = {node: _input_shape(subject, node, 0) for node in subject.running([op])}
         if nodes := [node for node, shape in shapes.items() if shape and len(shape) != 2]:
             yield _Demand("softmax_any_rank", "a rank other than 2", nodes, gpu_has_it=False)
+    solves = subject.running(["MatrixTriangularSolve"])
+    if nodes := [
+        n for n in solves if batches_differ(*(_input_shape(subject, n, p) for p in (0, 1)))
+    ]:
+        yield _Demand("triangular_solve_broadcast", "broadcasting", nodes, gpu_has_it=False)
+
+
+def batches_differ(first: Shape | None, second: Shape | None) -> bool:
+    """Whether two stacks of matrices are known to differ in their leading sizes."""
+    if first is None or second is None:
+        return False
+    sizes = zip(first[:-2], second[:-2], strict=False)
+    return len(first) != len(second) or any(a != b and None not in (a, b) for a, b in sizes)
 
 
 def _demands_of_attrs(use: Use, nodes: list[Node]) -> Iterator[_Demand]:
@@ -92,7 +108,7 @@ def _demands_of_attrs(use: Use, nodes: list[Node]) -> Iterator[_Demand]:
         yield _Demand(f"explicit_padding_{use.op}", "explicit padding", nodes, "explicit_paddings")
 
 
-def _input_shape(subject: Subject, node: Node, position: int) -> tuple[int | None, ...] | None:
+def _input_shape(subject: Subject, node: Node, position: int) -> Shape | None:
     refs = node.data_inputs
     return subject.shapes.of(refs[position], node.function or None) if refs[position:] else None
 
@@ -163,13 +179,18 @@ def _empty_constants(subject: Subject) -> list[Problem]:
 RULE = Rule(
     "kernel-limit",
     "execution",
-    "The kernel exists, but cannot do what the node asks of it.",
+    "The kernel exists, but cannot do what the node asks of it, or computes another result.",
     """Some limits appear in no registry, so the catalog records them by running small graphs in
 each release: channels-first layouts, dilations, explicit padding and grouped convolution on a CPU,
-Softmax on ranks other than 2, the pairs that Cast refuses, and constants stored without values.
-They matter only for nodes that the outputs need.
+Softmax on ranks other than 2, a triangular solve that broadcasts, the pairs that Cast refuses, and
+constants stored without values. They matter only for nodes that the outputs need.
 
 A limit that oneDNN lifts is a warning, as TensorFlow turns oneDNN on by processor. Groups and ranks
-are found only where the shapes follow from the graph; `--confirm` finds the rest.""",
+are found only where the shapes follow from the graph; `--confirm` finds the rest.
+
+A kernel that is known to compute other results in the target than in the release that wrote the
+graph is a warning too: non-max suppression, CTC beam search, SAME padding with a stride beyond the
+window, and some casts and quantizations. The writer is told by the file's GraphDef version. If it
+has none, the target is compared with the newest release.""",
     check,
 )

@@ -16,9 +16,10 @@ from graphcheck.runtime.client import CrashError, JobError, Worker, open_worker
 from graphcheck.runtime.interpreter import Interpreter
 from graphcheck.runtime.running import run_graph
 from graphcheck.schema import GraphDef, OpDef, OpList, dtypes
+from graphcheck.targets.drift_probes import drift_probes
 from graphcheck.targets.kernels import read_kernels
 from graphcheck.targets.probes import Probe, kernel_probes, loading_probes
-from graphcheck.targets.target import Target
+from graphcheck.targets.target import BY_PROCESSOR, Target
 
 # Ops that move tensors have GPU kernels in every build; this one only in a build for GPUs.
 _GPU_WITNESS = "Conv2D"
@@ -34,7 +35,10 @@ def capture(interpreter: Interpreter) -> Target:
         probes: dict[str, Any] = _run_probes(worker, {**loading_probes(), **kernel_probes()})
         for name, with_onednn in _run_probes(onednn_worker, kernel_probes()).items():
             if with_onednn and not probes[name]:
-                probes[name] = "by processor"
+                probes[name] = BY_PROCESSOR
+        for name, probe in drift_probes().items():
+            results = {_result(each, probe) for each in (worker, onednn_worker)} - {None}
+            probes[name] = BY_PROCESSOR if len(results) > 1 else next(iter(results), None)
         probes["dtypes"] = [dtype for dtype in facts["dtypes"] if not dtypes.is_ref(dtype)]
         probes["refused_casts"] = _refused_casts(worker, probes["dtypes"])
         probes["ops_complete"] = facts["ops_complete"]
@@ -86,16 +90,17 @@ def _encoded(op: OpDef) -> str:
 
 
 def _run_probes(worker: Worker, probes: Mapping[str, Probe]) -> dict[str, bool]:
-    return {name: _holds(worker, probe) for name, probe in probes.items()}
+    return {name: bool(_result(worker, probe)) for name, probe in probes.items()}
 
 
-def _holds(worker: Worker, probe: Probe) -> bool:
+def _result(worker: Worker, probe: Probe) -> bool | None:
+    """Whether it gives what is expected; None if it does not run."""
     try:
         outcome = run_graph(worker, probe.graph, ["out:0"], probe.feeds)
     except CrashError:
-        return False
+        return None
     if not outcome.ok or probe.expected is None:
-        return outcome.ok
+        return outcome.ok or None
     result = outcome.outputs["out:0"]
     return result.shape == probe.expected.shape and bool(np.allclose(result, probe.expected, 1e-3))
 

@@ -17,7 +17,7 @@ from graphcheck.targets.stored import read_target, write_target
 from graphcheck.targets.target import Target
 from graphcheck.targets.versions import RELEASE_PATTERN, line_of, version_key
 
-_PROBES = Path(__file__).with_name("probes.py")
+_PROBES = [Path(__file__).with_name(name) for name in ("probes.py", "drift_probes.py")]
 _DISTRIBUTIONS = ("tensorflow", "tensorflow_cpu", "tensorflow_gpu", "tensorflow_macos")
 
 
@@ -106,7 +106,7 @@ def _cache_file(interpreter: Interpreter) -> Path | None:
     # Extra ops can change at any time without a trace here, so they are captured on each run.
     if folder is None or interpreter.op_libraries or interpreter.imports:
         return None
-    stamps = [(s.st_mtime_ns, s.st_size) for s in map(os.stat, (folder / "__init__.py", _PROBES))]
+    stamps = [(s.st_mtime_ns, s.st_size) for s in map(os.stat, (folder / "__init__.py", *_PROBES))]
     identity = zlib.crc32(os.fsencode(folder))
     state = zlib.crc32(f"{__version__} {stamps} {_installed_version(interpreter.python)}".encode())
     return cache_dir() / "targets" / f"{identity:08x}-{state:08x}.json"

@@ -31,7 +31,7 @@ class Probe:
     expected: Any = None
 
 
-def _graph(*nodes: NodeDef) -> GraphDef:
+def probe_graph(*nodes: NodeDef) -> GraphDef:
     return GraphDef(node=nodes, versions={"producer": _PRODUCER})
 
 
@@ -49,12 +49,12 @@ def _kernel(op: str, *inputs: Any, expected: Any = None, **attrs: Any) -> Probe:
             nodes.append(make_node(f"in{position}", "Placeholder", dtype=_FLOAT))
             feeds[f"in{position}:0"] = value.astype(np.float32)
     out = make_node("out", op, [node.name for node in nodes], T=_FLOAT, **attrs)
-    return Probe(_graph(*nodes, out), feeds, expected)
+    return Probe(probe_graph(*nodes, out), feeds, expected)
 
 
 def _beside_out(*nodes: NodeDef) -> Probe:
     """Nodes that the output does not need."""
-    return Probe(_graph(const_node("out", small_tensor([1.0], dtypes.FLOAT32)), *nodes))
+    return Probe(probe_graph(const_node("out", small_tensor([1.0], dtypes.FLOAT32)), *nodes))
 
 
 def _negation(name: str = "other", **attrs: Any) -> NodeDef:
@@ -112,7 +112,7 @@ def loading_probes() -> dict[str, Probe]:
         "norm_gradient_recorded_full": _norm_gradient(recorded_size=2),
         "norm_gradient_recorded_empty": _norm_gradient(recorded_size=0),
         "angle_in_name": _beside_out(_negation("a>b")),
-        "empty_const": Probe(_graph(values, empty_axis, expand), expected=np.ones((1, 1))),
+        "empty_const": Probe(probe_graph(values, empty_axis, expand), expected=np.ones((1, 1))),
     }
 
 
@@ -123,7 +123,7 @@ def _under_xla(probe: Probe) -> Probe:
     types = {"Tin": types_attr([dtypes.FLOAT32] * len(names)), "Tout": types_attr([dtypes.FLOAT32])}
     function = AttrValue(func={"name": "f"})
     call = make_node("out", "PartitionedCall", names, f=function, _XlaMustCompile=True, **types)
-    graph = _graph(*inputs, call)
+    graph = probe_graph(*inputs, call)
     graph.library.function.add(
         signature={
             "name": "f",
@@ -152,6 +152,12 @@ def _capability_probes() -> dict[str, Probe]:
     grouped = _kernel("Conv2D", image, np.ones((1, 1, 1, 2)), expected=image, **valid)
     return {
         "softmax_any_rank": _kernel("Softmax", logits, expected=logits + 0.25),
+        "triangular_solve_broadcast": _kernel(
+            "MatrixTriangularSolve",
+            np.ones((2, 1, 1)),
+            np.ones((1, 1)),
+            expected=np.ones((2, 1, 1)),
+        ),
         "conv_dilations": _kernel(
             "Conv2D", image, window, expected=taps.sum(-1, keepdims=True), **dilated
         ),

@@ -30,6 +30,7 @@ _EARLY_PACKAGES = (
     "gast==0.2.2",
     "astor",
     "werkzeug",
+    "dataclasses",  # for werkzeug, without which 1.2 cannot import tf.contrib
     "termcolor==1.1.0",
     "keras-applications==1.0.8",
     "keras-preprocessing==1.1.2",

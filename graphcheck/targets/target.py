@@ -10,6 +10,8 @@ from typing import Any, Literal, NamedTuple
 from graphcheck.runtime.interpreter import Interpreter
 from graphcheck.schema import OpDef
 
+BY_PROCESSOR = "by processor"  # the result of a probe that depends on oneDNN
+
 
 class Kernel(NamedTuple):
     device: str  # "CPU", "GPU" or "DEFAULT"

@@ -134,6 +134,13 @@ def softmaxes():
         yield case("softmax-rank", op, Shaped(floats(2, 3, 4) * 50))
 
 
+def solves():
+    for first, second in (((2,), ()), ((), (2,)), ((2, 1), (1, 3))):
+        stacks = Shaped(floats(*first, 3, 3) + 3), Shaped(floats(*second, 3, 2))
+        yield case("solve-broadcast", "MatrixTriangularSolve", *stacks)
+        yield case("solve-broadcast", "MatrixTriangularSolve", *stacks, lower=False, adjoint=True)
+
+
 def without_values(example):
     graph = copy_of(example.graph)
     for node in graph.node:
@@ -172,6 +179,7 @@ PRESERVED = [
     *layouts(),
     *resizes(),
     *softmaxes(),
+    *solves(),
     *empty_constants(),
 ]
 

@@ -139,7 +139,7 @@ def _item_shape(editor: ListEditor, ops: dict[str, str]) -> tuple[Shape | None, 
         return declared.pop(), is_single
     if not is_single:
         raise Refusal(
-            "its list is not just filled from its first item by one loop and then stacked, "
+            "its list is not just filled in order by one loop, from its first item, and stacked, "
             "and the shape of its items is not declared, as it is when the inputs have fixed shapes"
         )
     declared |= {editor.declared_shape(name) for name, op in ops.items() if op in _READERS}

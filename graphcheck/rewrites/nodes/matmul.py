@@ -1,4 +1,4 @@
-"""Batched matrix products."""
+"""Products and solves on stacks of matrices."""
 
 from __future__ import annotations
 
@@ -15,18 +15,26 @@ def mixed_types(node: Node) -> Value:
 def broadcasting(node: Node) -> Value:
     x, y = node.inputs
     adj_x, adj_y = node.get("adj_x"), node.get("adj_y")
-    x_shape = op("Shape", x)
     if y.rank == 2 and not adj_x and x.dtype in dtypes.FLOATS:
         # A dense layer: one product, and no copy of the weights for each batch.
-        rows = part(x_shape, 0, -1)
+        rows = part(op("Shape", x), 0, -1)
         flat = op("MatMul", reshape(x, [product(rows), size_at(x, -1)]), y, transpose_b=adj_y)
         return op("Reshape", flat, concat(rows, join(size_at(y, 0 if adj_y else 1))))
     if not _same_batch(x, y):
-        y_shape = op("Shape", y)
-        batch = op("BroadcastArgs", part(x_shape, 0, -2), part(y_shape, 0, -2))
-        x = op("BroadcastTo", x, concat(batch, part(x_shape, -2)))
-        y = op("BroadcastTo", y, concat(batch, part(y_shape, -2)))
+        x, y = _with_one_batch(x, y)
     return op("BatchMatMul", x, y, adj_x=adj_x, adj_y=adj_y)
+
+
+def triangular_solve(node: Node) -> Value:
+    options = {name: node.get(name) for name in ("lower", "adjoint")}
+    return op("MatrixTriangularSolve", *_with_one_batch(*node.inputs), **options)
+
+
+def _with_one_batch(*stacks: Value) -> list[Value]:
+    shapes = [op("Shape", stack) for stack in stacks]
+    batch = op("BroadcastArgs", *(part(shape, 0, -2) for shape in shapes))
+    pairs = zip(stacks, shapes, strict=True)
+    return [op("BroadcastTo", stack, concat(batch, part(shape, -2))) for stack, shape in pairs]
 
 
 def _same_batch(x: Value, y: Value) -> bool:
