@@ -51,7 +51,7 @@ def inspect_model(
         )
     ]
     after = [release.version for release in catalog.releases() if outlook.runs_on(release)]
-    if any(f.rule == "shape-mismatch" for verdict in verdicts for f in verdict.findings):
+    if any(map(_fails_in_any_release, verdicts)):
         runs_on = after = [line for line in runs_on if line in judged and judged[line].executed]
     elif refuted := {line_of(v.version) for v in verdicts if v.executed and not v.compatible}:
         runs_on = [version for version in runs_on if line_of(version) not in refuted]
@@ -73,6 +73,11 @@ def _predicted(subject: Subject, target: Target, outlook: Outlook) -> Verdict:
     )
     is_blind = subject.device == "gpu" and not target.has_gpu_kernels
     return Verdict(target.version, findings, notes=target.notes + (_NO_GPU_LIST,) * is_blind)
+
+
+def _fails_in_any_release(verdict: Verdict) -> bool:
+    errors = {finding.rule for finding in verdict.findings if finding.severity == "error"}
+    return "shape-mismatch" in errors or (verdict.executed and "checkpoint-mismatch" in errors)
 
 
 def _fix_command(

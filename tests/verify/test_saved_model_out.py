@@ -178,3 +178,11 @@ def test_an_asset_that_did_not_come_along(cli, export, tf2_models, tmp_path, con
     for flags in ((), ("--signature", "ids", "--outputs", "output_0")):
         ran = export(folder, "2.4.4", "--no-verify", *flags)
         assert ran.exit_code == 2 and words in ran.json["error"]["message"]
+
+
+def test_a_load_that_fails_for_want_of_an_asset_fails_everywhere(cli, tf2_models, tmp_path):
+    folder = shutil.copytree(tf2_models / "assets", tmp_path / "in")
+    (folder / "assets" / "words.txt").unlink()
+    report = cli("inspect", folder, "--confirm", "--format", "json").json
+    assert report["targets"][0]["findings"][0]["rule"] == "checkpoint-mismatch"
+    assert (report["runs_on"], report["runs_after_reexport"], report["fix"]) == ([], [], None)
