@@ -60,6 +60,10 @@ class Node:
     def label(self) -> str:
         return f"{self.name}@{self.function}" if self.function else self.name
 
+    def attr(self, name: str) -> AttrValue:
+        """Empty if the node lacks it."""
+        return self.use.attrs.get(name) or AttrValue()
+
     @property
     def data_inputs(self) -> list[str]:
         return [ref for ref in self.inputs if ref[:1] != "^"]

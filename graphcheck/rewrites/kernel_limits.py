@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from graphcheck.graph.tensors import element_count, value_field
 from graphcheck.rewrites.expression import Node
-from graphcheck.rules.kernel_limit import batches_differ
+from graphcheck.rules.operand_limits import batches_differ, has_negative
 from graphcheck.schema import AttrValue, dtypes
 
 _DILATION_PROBES = {
@@ -85,6 +85,23 @@ def _broadcasts(node: Node) -> bool:
     return len(node.inputs) == 2 and batches_differ(*(value.shape for value in node.inputs))
 
 
+def _may_gather_one_per_batch(node: Node) -> bool:
+    batch_dims = node.attrs.get("batch_dims", _UNSET).i
+    return batch_dims > 0 and len(node.inputs) == 3 and node.inputs[1].rank in (None, batch_dims)
+
+
+def _is_steep(node: Node) -> bool:
+    return bool(node.attrs.get("alpha", _UNSET).f > 1)
+
+
+def _has_negative_axis(node: Node) -> bool:
+    return len(node.inputs) == 3 and has_negative(node.inputs[2].values)
+
+
+def _may_add_bias_off_rank(node: Node) -> bool:
+    return _is_channels_first(node) and bool(node.inputs) and node.inputs[0].rank != 4
+
+
 def _fills_fixed_table(node: Node) -> bool:
     return bool(node.inputs) and node.inputs[0].origin == "HashTableV2"
 
@@ -96,6 +113,12 @@ _LIMITS: dict[str, list[tuple[str, str, Callable[[Node], bool], str]]] = {
     "MatrixTriangularSolve": [
         ("batch", "triangular_solve_broadcast", _broadcasts, "with broadcasting")
     ],
+    "GatherV2": [
+        ("batch", "gather_one_per_batch", _may_gather_one_per_batch, "with one index a batch")
+    ],
+    "LeakyRelu": [("alpha", "leaky_relu_above_one", _is_steep, "with a slope above 1")],
+    "Roll": [("values", "roll_negative_axis", _has_negative_axis, "with a negative axis")],
+    "BiasAdd": [("data_format", "nchw_bias_any_rank", _may_add_bias_off_rank, "at that rank")],
     "Softmax": [("rank", "softmax_any_rank", _may_pass_rank_two, "above rank 2")],
     "LogSoftmax": [("rank", "softmax_any_rank", _may_pass_rank_two, "above rank 2")],
 }

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from graphcheck.graph.tensors import const_values
 from graphcheck.graph.view import Node
+from graphcheck.rules.operand_limits import input_shape
 from graphcheck.rules.rule import Problem
 from graphcheck.rules.subject import Subject
-from graphcheck.schema import AttrValue, dtypes
+from graphcheck.schema import dtypes
 from graphcheck.targets import catalog
 from graphcheck.targets.facts import releases_where
 from graphcheck.targets.target import BY_PROCESSOR, Target
@@ -73,10 +74,6 @@ def _releases_failing(probe: str) -> str:
     return catalog.spans_of(releases_where(lambda release: False in _results(release, probe)))
 
 
-def _attr(node: Node, name: str) -> AttrValue:
-    return node.use.attrs.get(name) or AttrValue()
-
-
 def _may_tie(subject: Subject, node: Node) -> bool:
     """The `suppression` rewrite scores boxes by a countdown, which has no ties."""
     countdown = [node]
@@ -94,13 +91,13 @@ def _may_be_soft(subject: Subject, node: Node) -> bool:
 
 
 def _strides_past_window(subject: Subject, node: Node) -> bool:
-    strides = list(_attr(node, "strides").list.i)
-    if _attr(node, "padding").s != b"SAME" or max(strides, default=0) < 3:
+    strides = list(node.attr("strides").list.i)
+    if node.attr("padding").s != b"SAME" or max(strides, default=0) < 3:
         return False
-    spatial = slice(2, None) if _attr(node, "data_format").s.startswith(b"NC") else slice(1, -1)
-    window = [*_attr(node, "ksize").list.i, *_attr(node, "ksizes").list.i][spatial]
-    if refs := node.data_inputs[1:]:
-        window = list(subject.shapes.of(refs[0], node.function or None) or [None] * 3)
+    spatial = slice(2, None) if node.attr("data_format").s.startswith(b"NC") else slice(1, -1)
+    window = [*node.attr("ksize").list.i, *node.attr("ksizes").list.i][spatial]
+    if not window:
+        window = list(input_shape(subject, node, 1) or [None] * 3)
     return any(
         stride - (size or 1) > 1 for stride, size in zip(strides[spatial], window, strict=False)
     )
@@ -134,38 +131,38 @@ DRIFTS = (
         ["Cast"],
         "cuts a value short for bfloat16, and does not round it",
         lambda _, node: (
-            _attr(node, "DstT").type == dtypes.BY_NAME["bfloat16"] and not _attr(node, "Truncate").b
+            node.attr("DstT").type == dtypes.BY_NAME["bfloat16"] and not node.attr("Truncate").b
         ),
     ),
     _Drift(
         "small_integer_mean_is_wide",
         ["Mean"],
         "overflows on 8-bit and 16-bit integers",
-        lambda _, node: _attr(node, "T").type in _SMALL_INTEGERS,
+        lambda _, node: node.attr("T").type in _SMALL_INTEGERS,
     ),
     _Drift(
         "truncate_div_truncates_floats",
         ["TruncateDiv"],
         "does not truncate floats",
-        lambda _, node: _attr(node, "T").type in dtypes.FLOATS,
+        lambda _, node: node.attr("T").type in dtypes.FLOATS,
     ),
     _Drift(
         "fake_quantize_uses_lowest_step",
         ["QuantizeAndDequantizeV2"],
         "leaves the lowest signed step unused",
-        lambda _, node: "signed_input" not in node.use.attrs or _attr(node, "signed_input").b,
+        lambda _, node: "signed_input" not in node.use.attrs or node.attr("signed_input").b,
     ),
     _Drift(
         "quantize_uses_lowest_step",
         ["QuantizeV2"],
         "leaves the lowest signed step unused",
-        lambda _, node: _attr(node, "mode").s == b"SCALED",
+        lambda _, node: node.attr("mode").s == b"SCALED",
     ),
     _Drift(
         "dequantize_rounds_minimum",
         ["Dequantize"],
         "does not round the minimum to a step",
-        lambda _, node: _attr(node, "mode").s == b"MIN_FIRST",
+        lambda _, node: node.attr("mode").s == b"MIN_FIRST",
     ),
     _Drift(
         "beam_search_normalizes",
@@ -176,12 +173,12 @@ DRIFTS = (
         "pool_indices_omit_batch",
         ["MaxPoolWithArgmax"],
         "counts its indices across the batch",
-        lambda _, node: not _attr(node, "include_batch_in_index").b,
+        lambda _, node: not node.attr("include_batch_in_index").b,
     ),
     _Drift(
         "aligned_nearest_rounds",
         ["ResizeNearestNeighbor"],
         "rounds positions down where corners are aligned",
-        lambda _, node: _attr(node, "align_corners").b,
+        lambda _, node: node.attr("align_corners").b,
     ),
 )

@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from graphcheck.findings import Shape
 from graphcheck.graph.tensors import element_count, value_field
 from graphcheck.graph.view import Node, Use
 from graphcheck.rules.kernel_drift import drift_problems
+from graphcheck.rules.operand_limits import OPERAND_LIMITS, input_shape
 from graphcheck.rules.rule import Problem, Rule
 from graphcheck.rules.subject import Subject
 from graphcheck.rules.wording import use_one_of
@@ -79,22 +79,12 @@ def _demands(subject: Subject) -> Iterator[_Demand]:
         if nodes := [node for node in grouped if _is_compiled(subject, node) == compiled]:
             yield _Demand(probe, "grouped convolution", nodes)
     for op in ("Softmax", "LogSoftmax"):
-        shapes = {node: _input_shape(subject, node, 0) for node in subject.running([op])}
+        shapes = {node: input_shape(subject, node, 0) for node in subject.running([op])}
         if nodes := [node for node, shape in shapes.items() if shape and len(shape) != 2]:
             yield _Demand("softmax_any_rank", "a rank other than 2", nodes, gpu_has_it=False)
-    solves = subject.running(["MatrixTriangularSolve"])
-    if nodes := [
-        n for n in solves if batches_differ(*(_input_shape(subject, n, p) for p in (0, 1)))
-    ]:
-        yield _Demand("triangular_solve_broadcast", "broadcasting", nodes, gpu_has_it=False)
-
-
-def batches_differ(first: Shape | None, second: Shape | None) -> bool:
-    """Whether two stacks of matrices are known to differ in their leading sizes."""
-    if first is None or second is None:
-        return False
-    sizes = zip(first[:-2], second[:-2], strict=False)
-    return len(first) != len(second) or any(a != b and None not in (a, b) for a, b in sizes)
+    for op, probe, what, attr, asks in OPERAND_LIMITS:
+        if nodes := [node for node in subject.running([op]) if asks(subject, node)]:
+            yield _Demand(probe, what, nodes, attr, gpu_has_it=False)
 
 
 def _demands_of_attrs(use: Use, nodes: list[Node]) -> Iterator[_Demand]:
@@ -108,16 +98,11 @@ def _demands_of_attrs(use: Use, nodes: list[Node]) -> Iterator[_Demand]:
         yield _Demand(f"explicit_padding_{use.op}", "explicit padding", nodes, "explicit_paddings")
 
 
-def _input_shape(subject: Subject, node: Node, position: int) -> Shape | None:
-    refs = node.data_inputs
-    return subject.shapes.of(refs[position], node.function or None) if refs[position:] else None
-
-
 def _is_grouped(subject: Subject, node: Node) -> bool:
-    kernel = _input_shape(subject, node, 1)
+    kernel = input_shape(subject, node, 1)
     if not kernel or len(kernel) != 4 or not kernel[2]:
         return False
-    image = _input_shape(subject, node, 0)
+    image = input_shape(subject, node, 0)
     layout = node.use.attrs.get("data_format")
     depth = image[1 if layout and layout.s == b"NCHW" else 3] if image and len(image) == 4 else None
     return depth is not None and depth != kernel[2] and depth % kernel[2] == 0
@@ -182,8 +167,9 @@ RULE = Rule(
     "The kernel exists, but cannot do what the node asks of it, or computes another result.",
     """Some limits appear in no registry, so the catalog records them by running small graphs in
 each release: channels-first layouts, dilations, explicit padding and grouped convolution on a CPU,
-Softmax on ranks other than 2, a triangular solve that broadcasts, the pairs that Cast refuses, and
-constants stored without values. They matter only for nodes that the outputs need.
+Softmax on ranks other than 2, operands that an op's first kernels mishandle (such as a negative
+axis in Roll), the pairs that Cast refuses, and constants stored without values. They matter only
+for nodes that the outputs need.
 
 A limit that oneDNN lifts is a warning, as TensorFlow turns oneDNN on by processor. Groups and ranks
 are found only where the shapes follow from the graph; `--confirm` finds the rest.

@@ -43,7 +43,7 @@ def _kernel(op: str, *inputs: Any, expected: Any = None, **attrs: Any) -> Probe:
     """One op on fed inputs, which constant folding cannot compute in the kernel's place."""
     nodes, feeds = [], {}
     for position, value in enumerate(inputs):
-        if isinstance(value, list):
+        if isinstance(value, list | int):
             nodes.append(_ints(f"in{position}", value))
         else:
             nodes.append(make_node(f"in{position}", "Placeholder", dtype=_FLOAT))
@@ -152,12 +152,6 @@ def _capability_probes() -> dict[str, Probe]:
     grouped = _kernel("Conv2D", image, np.ones((1, 1, 1, 2)), expected=image, **valid)
     return {
         "softmax_any_rank": _kernel("Softmax", logits, expected=logits + 0.25),
-        "triangular_solve_broadcast": _kernel(
-            "MatrixTriangularSolve",
-            np.ones((2, 1, 1)),
-            np.ones((1, 1)),
-            expected=np.ones((2, 1, 1)),
-        ),
         "conv_dilations": _kernel(
             "Conv2D", image, window, expected=taps.sum(-1, keepdims=True), **dilated
         ),
@@ -187,6 +181,36 @@ def _capability_probes() -> dict[str, Probe]:
         ),
         "explicit_padding_DepthwiseConv2dNative": _kernel(
             "DepthwiseConv2dNative", image, one, expected=padded, **explicit
+        ),
+    }
+
+
+def _operand_probes() -> dict[str, Probe]:
+    """Operands that the first kernels of an op reject, or silently get wrong."""
+    square, index = np.array([[1.0, 2.0], [3.0, 4.0]]), type_attr(dtypes.INT32)
+    types = {"Tparams": _FLOAT, "Tindices": index, "Taxis": index}
+    gather = _kernel(
+        "GatherV2", square, [1, 0], 1, expected=np.array([2, 3]), batch_dims=1, **types
+    )
+    del gather.graph.node[-1].attr["T"]
+    return {
+        "gather_one_per_batch": gather,
+        "leaky_relu_above_one": _kernel("LeakyRelu", square, expected=square, alpha=2.0),
+        "roll_negative_axis": _kernel(
+            "Roll", square, [1], [-1], expected=square[:, ::-1], Tshift=index, Taxis=index
+        ),
+        "nchw_bias_any_rank": _kernel(
+            "BiasAdd",
+            np.zeros((2, 2, 1)),
+            square[0],
+            expected=square[[0, 0], :, None],
+            data_format="NCHW",
+        ),
+        "triangular_solve_broadcast": _kernel(
+            "MatrixTriangularSolve",
+            np.ones((2, 1, 1)),
+            np.ones((1, 1)),
+            expected=np.ones((2, 1, 1)),
         ),
     }
 
@@ -222,4 +246,4 @@ def _layout_probes() -> dict[str, Probe]:
 
 def kernel_probes() -> dict[str, Probe]:
     """These may depend on oneDNN, which newer releases turn on by processor."""
-    return {**_capability_probes(), **_layout_probes()}
+    return {**_capability_probes(), **_operand_probes(), **_layout_probes()}

@@ -110,6 +110,8 @@ def layouts():
         yield channels_first(name, op, (volume,), ksize=[1, 2, 3, 4, 1], **steps)
     for x in (IMAGE, floats(2, 3, 4), floats(2, 3, 2, 3, 4)):
         yield channels_first("bias-add", "BiasAdd", (x, floats(4))).but(also_for="1.3")
+    for x in (floats(4, 4, 3), Shaped(floats(2, 4, 4, 2, 3))):
+        yield case("bias-add", "BiasAdd", x, floats(4), data_format="NCHW")
 
 
 def resizes():
@@ -134,7 +136,11 @@ def softmaxes():
         yield case("softmax-rank", op, Shaped(floats(2, 3, 4) * 50))
 
 
-def solves():
+def operands():
+    """Each `also_for` is a release that has the op, and gets these operands wrong."""
+    yield case("gather", "GatherV2", floats(3, 5), Shaped(ints(5, 3)), fixed(1), batch_dims=1)
+    yield case("leaky-relu", "LeakyRelu", floats(9), alpha=3.0).but(also_for="1.14")
+    yield case("roll", "Roll", floats(2, 5), fixed(2), fixed(-1)).but(also_for="1.8")
     for first, second in (((2,), ()), ((), (2,)), ((2, 1), (1, 3))):
         stacks = Shaped(floats(*first, 3, 3) + 3), Shaped(floats(*second, 3, 2))
         yield case("solve-broadcast", "MatrixTriangularSolve", *stacks)
@@ -179,7 +185,7 @@ PRESERVED = [
     *layouts(),
     *resizes(),
     *softmaxes(),
-    *solves(),
+    *operands(),
     *empty_constants(),
 ]
 

@@ -86,11 +86,3 @@ def test_an_export_repeats_the_warning(cli, tmp_path):
     flags = ("--outputs", "out", "-t", "1.15", "--dry-run", "--format", "json")
     (warning,) = cli("reexport", tmp_path / "in.pb", *flags).json["warnings"]
     assert "picks an empty box repeatedly" in warning
-
-
-@pytest.mark.parametrize(("batch", "runs"), [((2,), True), ((), False), ((1,), False)])
-def test_a_triangular_solve_that_broadcasts_is_an_error(real, batch, runs):
-    stacks = Shaped(floats(2, 3, 3) + 3), Shaped(floats(*batch, 3, 1))
-    example = case("", "MatrixTriangularSolve", *stacks)
-    assert really(real("1.15.5"), example.graph, example.feeds).ok == runs
-    assert [f.rule for f in findings_for(example.graph, "1.15")] == ["kernel-limit"] * (not runs)
