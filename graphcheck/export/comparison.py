@@ -118,9 +118,9 @@ class _Runner:
 
 
 def _interpreters(specs: Sequence[str], is_one_model: bool) -> list[Interpreter]:
-    if not specs and not is_one_model and (local := local_interpreter()):
-        return [local, local]  # its registry is not needed, so it is not captured
     if not specs and not is_one_model:
+        if local := local_interpreter():
+            return [local, local]  # its registry is not needed, so it is not captured
         raise TargetError(
             "compare runs the models, and no TensorFlow is installed beside graphcheck.",
             "Name an installed release with -t: `graphcheck targets list` shows them, and "

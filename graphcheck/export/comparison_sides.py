@@ -51,7 +51,7 @@ class Side:
     @property
     def names_are_meaningful(self) -> bool:
         """Whether an inner tensor is the same as its namesake in an export of this model."""
-        return not (self.model.meta and self.model.meta.HasField("object_graph_def"))
+        return not self.model.has_objects
 
     def choose(self, wanted: Sequence[str]) -> None:
         """Set the default outputs, from the signature that has `wanted` if there is one."""

@@ -48,7 +48,7 @@ def choose_endpoints(model: Model, reading: Reading, lookup: OpLookup) -> Endpoi
     elif signature:
         where = f"the signature {signature.key!r}"
         ends = Endpoints([(names.tensor(s.name, {}, where), k) for k, s in known.outputs.items()])
-    elif model.meta is not None and model.meta.HasField("object_graph_def"):
+    elif model.has_objects:
         raise RefusedError(
             f"{model.path} has no signatures, so only Python can call its functions.",
             "Save it again with one: tf.saved_model.save(model, path, "

@@ -18,7 +18,7 @@ from graphcheck.export.saved_model_out_check import prove
 from graphcheck.export.saved_model_out_index import decompress_index
 from graphcheck.files import staged
 from graphcheck.findings import Signature, TensorSpec
-from graphcheck.formats.assets import asset_damage
+from graphcheck.formats.assets import file_damage
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import signatures_of
 from graphcheck.runtime.client import Worker
@@ -82,9 +82,8 @@ def downgrade(
     """
     assert model.meta and model.saved_model
     signatures = _signatures(model, signature)
-    of_weights = model.checkpoint.damage if model.checkpoint else ()
-    for damage in (*of_weights, *asset_damage(model).values()):
-        raise InputError(damage, "Fetch the whole SavedModel.")
+    if damage := file_damage(model):
+        raise InputError(damage[0], "Fetch the whole SavedModel.")
     options = options or VerifyOptions()
     attempts = carried_forms(model, signatures, targets, allow_ops)
     carried = next(attempts)
@@ -108,7 +107,7 @@ def downgrade(
                     carried, verification, warnings = plainer, second, []
             size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
-    if model.meta.HasField("object_graph_def") and not carried.meta.HasField("object_graph_def"):
+    if model.has_objects and not carried.meta.HasField("object_graph_def"):
         warnings.insert(0, _SIGNATURES_ONLY)
     if len(model.saved_model.meta_graphs) > 1:
         warnings.append("The graphs with other tags were left out.")

@@ -57,7 +57,7 @@ def carried_forms(
 ) -> Iterator[Carried]:
     """The model in the forms that the targets take, fullest first. Refuses if there is none."""
     assert model.meta
-    has_objects = model.meta.HasField("object_graph_def")
+    has_objects = model.has_objects
     whole = _carry(model.meta, signatures, targets, allow_ops, whole=True)
     keeps_all = len(signatures) == len(signatures_of(model))
     fits = not whole.blockers and (not has_objects or (keeps_all and _objects_load(whole, targets)))

@@ -35,7 +35,7 @@ def prove(
     """The verdict, and a warning if tf.saved_model.load, which the source is for, fails."""
     written = load_model(folder, weights=True)
     verification = _verify_all(source, written, signatures, targets, options, pool)
-    if source.meta and source.meta.HasField("object_graph_def"):
+    if source.has_objects:
         at_hand = dict.fromkeys(filter(None, map(interpreter_for, targets)))
         for interpreter in at_hand or filter(None, [local_interpreter()]):
             with pool.briefly(interpreter) as worker:

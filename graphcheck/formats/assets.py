@@ -25,19 +25,24 @@ def is_lfs_pointer(data: bytes) -> bool:
     return is_short and foreign.by_text(data.decode(errors="replace")) is foreign.LFS_POINTER
 
 
-def asset_damage(model: Model) -> dict[str, str]:
-    """A sentence for each that is missing or a pointer, by the tensor that names it."""
+def file_damage(model: Model) -> list[str]:
+    """A sentence for each shard of weights, and each asset, that did not come along whole."""
+    return [*(model.checkpoint.damage if model.checkpoint else ()), *asset_damage(model)]
+
+
+def asset_damage(model: Model) -> list[str]:
+    """A sentence for each that is missing or a pointer."""
     if model.format != "saved-model" or model.folder is None:
-        return {}
-    damage = {}
-    for tensor, name in assets_of(model.meta).items():
+        return []
+    damage = []
+    for name in assets_of(model.meta).values():
         path = model.folder / "assets" / name
         if not is_inside(path, model.folder):
             continue  # the name is the model's, and may not be used to look at the host
         if not os.path.exists(path):
-            damage[tensor] = f"{path} is missing."
+            damage.append(f"{path} is missing.")
         elif os.path.isfile(path):
             with suppress(OSError), path.open("rb") as file:
                 if is_lfs_pointer(file.read(_POINTER_BYTES)):
-                    damage[tensor] = str(foreign.LFS_POINTER.error(str(path)))
+                    damage.append(str(foreign.LFS_POINTER.error(str(path))))
     return damage

@@ -51,3 +51,8 @@ class Model:
     weights_skipped: bool = False  # big tensors hold only `graphcheck_skipped_bytes`
     dropped_fields: tuple[str, ...] = ()  # in a text file but not in the schema, so not in `graph`
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_objects(self) -> bool:
+        """Whether it holds the Python objects that `tf.saved_model.load` rebuilds."""
+        return self.meta is not None and self.meta.HasField("object_graph_def")

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from graphcheck.errors import GraphcheckError, InputError, WorkerError
-from graphcheck.formats.assets import asset_damage
+from graphcheck.formats.assets import file_damage
 from graphcheck.formats.foreign import LFS_POINTER
 from graphcheck.formats.loader import load_model
 from graphcheck.formats.model import Model
@@ -67,8 +67,7 @@ class _Checker:
 
 def _refuse_unfetched_files(model: Model) -> None:
     """`inspect` only warns of this, but a checkout that holds pointers cannot be deployed."""
-    of_weights = model.checkpoint.damage if model.checkpoint else ()
-    for damage in (*of_weights, *asset_damage(model).values()):
+    for damage in file_damage(model):
         if LFS_POINTER.noun in damage:
             raise InputError(damage)
 

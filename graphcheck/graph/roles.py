@@ -43,11 +43,11 @@ class Roles:
         self._data = data = wiring.downstream(
             (name for name in inputs if not _is_setting(wiring.nodes[name])), self._carries_values
         )
-        self._weights = wiring.downstream(
+        weights = wiring.downstream(
             (name for name in wiring.named(VARIABLES) if _has_floats(wiring.nodes[name])),
             lambda n: n not in data and self._carries_values(n) and ops[n] not in _REDUCTIONS,
         )
-        layers = {u for name in self._weights for u in wiring.consumers.get(name, ()) if u in data}
+        layers = {u for name in weights for u in wiring.consumers.get(name, ()) if u in data}
         # A label may meet a bias, as in `y - x * w - b`, but never a kernel.
         self._kernels = {name for name in layers if ops[name] not in _SUMS}
         self._before_layers = wiring.upstream(self._kernels or layers, inputs)

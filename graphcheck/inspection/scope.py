@@ -32,7 +32,7 @@ def subject_of(model: Model, options: Options) -> Subject:
         outputs = [spec.name for s in signatures for spec in s.outputs.values()]
         # A tensor that one signature feeds may be computed for another.
         fed = set.intersection(*({spec.name for spec in s.inputs.values()} for s in signatures))
-    elif model.meta is not None and model.meta.HasField("object_graph_def"):
+    elif model.meta and model.has_objects:
         outputs, functions = [], list(model.meta.object_graph_def.concrete_functions)
     else:
         outputs = list(find_predictions(view).chosen)

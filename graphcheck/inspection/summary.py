@@ -119,17 +119,14 @@ def _parameters(subject: Subject, variables: Iterable[Node]) -> int:
         attrs = node.use.attrs
         if node in needed and "shape" in attrs and _holds_floats(node):
             total += math.prod(size or 0 for size in shape_of(attrs["shape"].shape) or ())
-    for use, place, nodes in subject.sites.get("Const", ()):
-        if "value" in use.attrs and _holds_floats(nodes[0]):
-            for node in nodes:
-                if place is Place.BODY or node in needed:
-                    tensor = node.proto.attr["value"].tensor
-                    total += max(element_count(tensor), 0) if tensor.tensor_shape.dim else 0
+    for node, tensor, _ in subject.constants:
+        if (node.place is Place.BODY or node in needed) and _holds_floats(node):
+            total += max(element_count(tensor), 0) if tensor.tensor_shape.dim else 0
     return total
 
 
 def _holds_floats(node: Node) -> bool:
-    return "dtype" in node.use.attrs and node.use.attrs["dtype"].type in dtypes.FLOATS
+    return node.attr("dtype").type in dtypes.FLOATS
 
 
 def _written_by(subject: Subject) -> str | None:

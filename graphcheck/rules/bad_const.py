@@ -28,8 +28,7 @@ def check(subject: Subject, target: Target) -> Iterator[Problem]:
 
 def _faults(subject: Subject) -> Iterator[tuple[Node, str]]:
     for node, tensor, sizes in subject.constants:
-        declared = node.use.attrs.get("dtype")
-        dtype = declared.type if declared is not None else dtypes.INVALID
+        dtype = node.attr("dtype").type
         if dtype and (message := _fault(tensor, sizes, dtype)):
             yield node, message
 

@@ -18,7 +18,7 @@ _RESTORES = ("Restore", "RestoreSlice", "RestoreV2")
 
 @same_for_all_targets
 def check(subject: Subject) -> Iterator[Problem]:
-    for damage in asset_damage(subject.model).values():
+    for damage in asset_damage(subject.model):
         yield Problem(
             "warning", "load", damage, "What reads this asset fails or is wrong without it."
         )

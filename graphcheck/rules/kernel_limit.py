@@ -103,8 +103,8 @@ def _is_grouped(subject: Subject, node: Node) -> bool:
     if not kernel or len(kernel) != 4 or not kernel[2]:
         return False
     image = input_shape(subject, node, 0)
-    layout = node.use.attrs.get("data_format")
-    depth = image[1 if layout and layout.s == b"NCHW" else 3] if image and len(image) == 4 else None
+    layout = node.attr("data_format").s
+    depth = image[1 if layout == b"NCHW" else 3] if image and len(image) == 4 else None
     return depth is not None and depth != kernel[2] and depth % kernel[2] == 0
 
 

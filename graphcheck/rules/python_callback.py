@@ -6,7 +6,7 @@ from graphcheck.graph.refs import tensor_name
 from graphcheck.graph.view import Node, Place
 from graphcheck.rules.rule import Problem, Rule
 from graphcheck.rules.subject import Subject, same_for_all_targets
-from graphcheck.schema import AttrValue, dtypes
+from graphcheck.schema import dtypes
 from graphcheck.text import listing, shell_command
 
 CALLBACK_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
@@ -17,7 +17,7 @@ def check(subject: Subject) -> Iterator[Problem]:
     for node in subject.view.nodes_of(CALLBACK_OPS):
         if node.place is Place.UNCALLED:
             continue
-        token = node.use.attrs.get("token", AttrValue()).s.decode(errors="replace")
+        token = node.attr("token").s.decode(errors="replace")
         call = f"{node.use.op} calls the Python function {token!r}: "
         call += f"({_types(node, 'Tin')}) -> ({_types(node, 'Tout')})."
         if node.place.runs:
@@ -32,14 +32,14 @@ def check(subject: Subject) -> Iterator[Problem]:
 
 
 def _types(node: Node, attr: str) -> str:
-    return ", ".join(map(dtypes.name, node.use.attrs.get(attr, AttrValue()).list.type))
+    return ", ".join(map(dtypes.name, node.attr(attr).list.type))
 
 
 def _cut(subject: Subject, node: Node) -> str:
     if node.function:
         callers = listing(caller.label for caller in subject.view.callers[node.function])
         return f"Cut the graph around {callers}, which runs it, or rewrite it with TensorFlow ops."
-    count = len(node.use.attrs.get("Tout", AttrValue()).list.type)
+    count = len(node.attr("Tout").list.type)
     results = ",".join(f"{node.name}:{position}" for position in range(count))
     arguments = ",".join(dict.fromkeys(map(tensor_name, node.data_inputs)))
     ways = [f"stop before it with {shell_command('--outputs', arguments)}"] if arguments else []

@@ -135,7 +135,7 @@ class Subject:
 
     def _sites_of(self, uses: list[Use]) -> Iterator[Site]:
         # Only tf.saved_model.load looks into functions that nothing calls.
-        loads_all = self.model.meta is not None and self.model.meta.HasField("object_graph_def")
+        loads_all = self.model.has_objects
         for use in uses:
             by_place: dict[int, list[Node]] = {}
             for node in use.nodes:

@@ -6,7 +6,6 @@ from graphcheck.graph.view import Node
 from graphcheck.rules.rule import Problem, Rule
 from graphcheck.rules.subject import Subject, same_for_all_targets
 from graphcheck.rules.wording import REEXPORT
-from graphcheck.schema import AttrValue
 from graphcheck.text import listing
 
 _TABLES = ("HashTable", "HashTableV2")
@@ -53,7 +52,7 @@ def _tables(subject: Subject, node: Node) -> list[Node]:
 
 
 def _identity(table: Node) -> object:
-    return table.use.attrs.get("shared_name", AttrValue()).s or table
+    return table.attr("shared_name").s or table
 
 
 RULE = Rule(

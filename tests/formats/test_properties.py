@@ -1,4 +1,3 @@
-import random
 from collections import Counter
 from random import Random
 
@@ -35,7 +34,7 @@ def test_snappy_round_trip(seed):
 
 @pytest.mark.parametrize("size", [*range(40), 255, 4096, 70_001])
 def test_the_checksum_equals_its_definition(size):
-    data, crc = random.Random(size).randbytes(size), 0xFFFFFFFF
+    data, crc = Random(size).randbytes(size), 0xFFFFFFFF
     for byte in data:
         crc ^= byte
         for _ in range(8):
