@@ -120,20 +120,18 @@ def reexport(
     The arguments are those of `graphcheck reexport`; `values` is its --set. Raises `RefusedError`
     if the result would be wrong, and then writes nothing.
     """
+    from graphcheck.commands.keras.options import KerasOptions
     from graphcheck.commands.reexport import command
-    from graphcheck.commands.reexport.options import Options
+    from graphcheck.commands.reexport.options import ExportOptions
     from graphcheck.passes.freeze.options import Reading
     from graphcheck.verify.options import VerifyOptions
 
-    shapes = {name: tuple(shape) for name, shape in (input_shapes or {}).items()}
-    options = Options(
+    shapes = _shapes(input_shapes)
+    options = ExportOptions(
         source=os.fspath(source),
         tags=_texts(tags),
         graph=_optional_path(graph),
-        model_fn=model_fn,
-        allow_code=allow_code,
-        custom_objects=_optional_path(custom_objects),
-        float32=float32,
+        keras=KerasOptions(model_fn, allow_code, _optional_path(custom_objects), float32),
         reading=Reading(
             outputs=_texts(outputs),
             inputs=_texts(inputs),
@@ -185,24 +183,22 @@ def compare(
 
     The arguments are those of `graphcheck compare`. A difference is a result, not an exception.
     """
-    from graphcheck.commands.compare import command as comparison
+    from graphcheck.commands.compare import command
+    from graphcheck.commands.compare.options import CompareOptions
+    from graphcheck.passes.freeze.options import Reading
+    from graphcheck.verify.options import VerifyOptions
 
-    return comparison.compare(
-        os.fspath(a),
-        _optional_path(b),
+    options = CompareOptions(
+        a=os.fspath(a),
+        b=_optional_path(b),
         targets=_texts(targets),
-        feed=_optional_path(feed),
-        outputs=_texts(outputs),
-        inputs=_texts(inputs),
-        values=values,
-        signature=signature,
-        input_shapes=input_shapes,
-        rtol=rtol,
-        atol=atol,
-        seed=seed,
-        allow_host_access=allow_host_access,
+        reading=Reading(_texts(outputs), _texts(inputs), values or {}, signature),
         allow_code=allow_code,
+        checks=VerifyOptions(
+            _optional_path(feed), _shapes(input_shapes), rtol, atol, seed, allow_host_access
+        ),
     )
+    return command.compare(options)
 
 
 @reading_archives
@@ -268,6 +264,10 @@ def _texts(given: Paths) -> tuple[str, ...]:
             # As a number, release 2.10 would be read as 2.1.
             raise UsageError(f"Expected a text or a path, not {item!r}.", "Put it in quotes.")
     return tuple(os.fspath(item) for item in items)
+
+
+def _shapes(given: Mapping[str, Sequence[int]] | None) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(shape) for name, shape in (given or {}).items()}
 
 
 def _optional_path(path: StrPath | None) -> str | None:

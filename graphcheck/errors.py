@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Protocol
+
 
 class GraphcheckError(Exception):
     """A command could not finish. `message` names the cause and `hint` the next step."""
@@ -57,8 +60,30 @@ class OutputError(GraphcheckError):
     kind = "output"
 
 
+class _Blamed(Protocol):
+    op: str
+
+    @property
+    def label(self) -> str: ...
+
+
 class RefusedError(GraphcheckError):
     """The export would be wrong or would not run, so nothing was written."""
 
     exit_status = 1
     kind = "refused"
+    _nodes_by_op: dict[str | None, list[str]] | None = None
+
+    def at(self, nodes: Iterable[_Blamed]) -> RefusedError:
+        """Names the nodes that its JSON lists as blockers. Otherwise the whole model is one."""
+        self._nodes_by_op = {}
+        for node in nodes:
+            self._nodes_by_op.setdefault(node.op, []).append(node.label)
+        return self
+
+    def to_json(self) -> dict[str, object]:
+        blockers = [
+            {"op": op, "reason": self.message, "count": len(nodes), "nodes": nodes}
+            for op, nodes in (self._nodes_by_op or {None: []}).items()
+        ]
+        return {**super().to_json(), "blockers": blockers}

@@ -1,7 +1,8 @@
-"""Reading the small text files that people edit, however their editor saved them."""
+"""Reading the text files that people edit, however their editor saved them."""
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 from pathlib import Path
@@ -10,17 +11,21 @@ from typing import Any
 from graphcheck.errors import GraphcheckError
 
 
+def decoded(data: bytes, errors: str = "replace") -> str:
+    """UTF-8, UTF-16 or UTF-32 as text with "\\n" line ends."""
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
+
+
 def read_text(path: Path, failure: type[GraphcheckError]) -> str:
-    """The text of `path` with "\\n" line ends. It is in UTF-8, UTF-16 or UTF-32."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise failure(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     # A stray byte is most often in a comment. In a name, it matches nothing and is reported.
-    text = data.decode(json.detect_encoding(data), "replace")
+    text = decoded(data)
     if "\0" in text:
         raise failure(f"{path} is not a text file.", "Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def parse_toml(text: str, path: Path, failure: type[GraphcheckError]) -> dict[str, Any]:

@@ -45,7 +45,9 @@ def version_key(version: str) -> tuple[int, int, int]:
 
 def name_key(name: str) -> tuple[int, tuple[int, int, int], str]:
     """Orders by family, then oldest first."""
-    return list(FAMILIES).index(split_name(name)[0]), version_key(name), name
+    family, version = split_name(name)
+    numbers = (int(version), 0, 0) if version.isdecimal() else version_key(name)  # an opset
+    return list(FAMILIES).index(family), numbers, name
 
 
 @lru_cache(maxsize=256)
@@ -60,14 +62,32 @@ def spans(versions: Iterable[str], among: Sequence[str]) -> str:
     """Neighbours in `among` joined into ranges, such as '1.5 - 1.15, 2.3, Keras 3.0 - 3.4'."""
     chosen = set(versions)
     texts = []
+
+    def run_of(name: str) -> tuple[bool, int]:
+        # Keras 2.4 to 2.15 are listed as TensorFlow's, so a range must not seem to hold them.
+        return name in chosen, version_key(name)[0] if name.startswith(KERAS) else 0
+
     for family, names in groupby(among, lambda name: split_name(name)[0]):
         parts = []
-        for is_chosen, run in groupby(names, chosen.__contains__):
+        for (is_chosen, _), run in groupby(names, run_of):
             first, *rest = (split_name(line_of(name))[1] for name in run)
             if is_chosen:
                 parts.append(f"{first} \N{EN DASH} {rest[-1]}" if rest else first)
         if parts:
             texts.append(short_title(name_of(family, ", ".join(parts))))
+    return ", ".join(texts) or "none"
+
+
+def releases_text(versions: Iterable[str], catalog: Sequence[str]) -> str:
+    """One release by its full number, several as ranges. TensorFlow's are first, and untitled."""
+    distinct = sorted(set(versions), key=name_key)
+    ranged = {*distinct} & {*catalog} if len(distinct) > 1 else set()
+    texts = []
+    for family in FAMILIES:
+        own = [name for name in distinct if split_name(name)[0] == family]
+        if in_ranges := ranged.intersection(own):
+            texts.append(spans(in_ranges, catalog))
+        texts += [short_title(name) for name in own if name not in ranged]
     return ", ".join(texts) or "none"
 
 

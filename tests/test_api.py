@@ -9,7 +9,6 @@ import pytest
 
 import graphcheck
 from graphcheck import api
-from graphcheck.commands.compare import command as comparison
 from graphcheck.commands.explain import command as explainer
 from tests.support.graphs import GOOD, NEEDS_1_5
 from tests.support.json_schema import validate
@@ -66,7 +65,7 @@ def test_importing_it_loads_no_other_package():
     script = "from graphcheck import *; import sys; print(*sys.modules)"
     loaded = {name.partition(".")[0] for name in python("-c", script)[1].split()}
     assert "graphcheck" in loaded
-    assert not loaded & {"click", "numpy", "rich", "tensorflow"}
+    assert not loaded & {"click", "numpy", "tensorflow"}
 
 
 @pytest.mark.parametrize("name", RESULTS)
@@ -78,10 +77,9 @@ def test_each_command_calls_its_function(cli, monkeypatch, name):
     assert "The public function was called." in cli(name, DETECTOR).stderr
 
 
-@pytest.mark.parametrize("inner", [comparison.compare, explainer.explain])
-def test_every_option_is_public(inner):
-    public = getattr(graphcheck, inner.__name__)
-    assert set(inspect.signature(public).parameters) == set(inspect.signature(inner).parameters)
+def test_every_option_of_explain_is_public():
+    public, inner = map(inspect.signature, (graphcheck.explain, explainer.explain))
+    assert set(public.parameters) == set(inner.parameters)
 
 
 def test_takes_one_name_or_several_but_no_number():

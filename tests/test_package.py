@@ -70,6 +70,6 @@ def test_a_failure_is_one_json_document_too(cli, arguments):
 def test_inspect_imports_nothing_heavy():
     script = (
         f"import sys, graphcheck; graphcheck.inspect({str(DETECTOR)!r}, 'all'); "
-        "print(sorted({'tensorflow', 'numpy', 'rich', 'jinja2'} & set(sys.modules)))"
+        "print(sorted({'tensorflow', 'numpy', 'jinja2'} & set(sys.modules)))"
     )
     assert run(sys.executable, "-c", script).stdout == "[]\n"

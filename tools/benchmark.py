@@ -128,20 +128,23 @@ def beside_earlier(what: str, command: Command, runs: int) -> Iterator[str]:
 def sweep(folder: Path, model: Path) -> Iterator[str]:
     targets = ("all", "local")
     load = (sys.executable, "-c", LOAD_IN_TENSORFLOW, model)
-    baseline, *costs = measure(load, *(inspect(model, target) for target in targets), runs=11)
-    for target, cost in zip(targets, costs, strict=True):
-        yield row(f"`inspect -t {target}`", cost, "import TensorFlow, load it", baseline)
-    yield from beside_earlier("`inspect -t all`", inspect(model), runs=11)
+    commands = {f"`inspect -t {target}`": inspect(model, target) for target in targets}
+    for commit, program in earlier.items():
+        commands[f"`inspect -t all` at {commit}"] = (*program, "inspect", model, "-t", "all")
+    baseline, *costs = measure(load, *commands.values(), runs=21)
+    for what, cost in zip(commands, costs, strict=True):
+        yield row(what, cost, "import TensorFlow, load it", baseline)
 
 
-def write_layers(path: Path, count: int, elements: int) -> Path:
+def write_layers(path: Path, count: int, elements: int, *, distinct: bool = False) -> Path:
     """Concatenated GraphDefs merge, so the file is never in memory whole."""
     with open(path, "wb") as file:
         first = make_node("sum0", "Placeholder", dtype=FLOAT, shape=shape_attr([elements]))
         file.write(GraphDef(node=[first], versions={"producer": 134}).SerializeToString())
         for n in range(1, count + 1):
+            content = (n if distinct else 0).to_bytes(4, "little") * elements
             weights = const_node(f"weights{n}", small_tensor([], dtypes.FLOAT32, [elements]))
-            weights.attr["value"].tensor.tensor_content = bytes(4 * elements)
+            weights.attr["value"].tensor.tensor_content = content
             total = make_node(f"sum{n}", "AddV2", [f"sum{n - 1}", weights.name], T=FLOAT)
             file.write(GraphDef(node=[weights, total]).SerializeToString())
     return path
@@ -157,7 +160,9 @@ def nodes(folder: Path, model: Path) -> Iterator[str]:
     chains = [write_layers(folder / f"{n}.pb", n // 2, 2) for n in (500_000, 50_000)]
     long, short = measure(*map(inspect, chains), runs=1)
     yield row("`inspect`, a chain of 500,000 nodes", long, "50,000 nodes", short)
-    yield from beside_earlier("`inspect`, a chain of 500,000 nodes", inspect(chains[0]), runs=1)
+    yield from beside_earlier("`inspect`, a chain of 500,000 nodes", inspect(chains[0]), runs=3)
+    varied = inspect(write_layers(folder / "varied.pb", 250_000, 2, distinct=True))
+    yield from beside_earlier("the same with no two constants alike", varied, runs=3)
 
 
 def rewrites(folder: Path, model: Path) -> Iterator[str]:
@@ -187,7 +192,7 @@ def saved_model(folder: Path, model: Path) -> Iterator[str]:
     export = (*GRAPHCHECK, "reexport", folder / "grouped", "-t", "2.4", "--force", "-o")
     whole = (*export, folder / "out", "--to", "saved-model")
     cost, frozen = measure(whole, (*export, folder / "out.pb"), runs=1)
-    what = "`reexport --to saved-model -t 2.4`, 1 MB with grouped convolutions"
+    what = "`reexport --to saved-model -t 2.4`, verified, 1 MB with grouped convolutions"
     yield row(what, cost, "the frozen form", frozen)
     yield from beside_earlier(what, whole, runs=1)
 

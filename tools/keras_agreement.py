@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from graphcheck.checks.keras.judge import Judge
-from graphcheck.checks.keras.subject import Subject
+from graphcheck.checks.keras.judge import KerasJudge
+from graphcheck.checks.keras.subject import KerasSubject
 from graphcheck.errors import WorkerError
 from graphcheck.formats.discovery import find_models
 from graphcheck.formats.loader import load_model
@@ -70,7 +70,7 @@ def disagreements(
     found = {}
     for model in models:
         assert model.keras
-        findings = Judge(Subject(model.keras)).findings(release_for(target))
+        findings = KerasJudge(KerasSubject(model.keras)).findings(release_for(target))
         errors = [finding.message for finding in findings if finding.severity == "error"]
         failure = real_failure(worker, module, model)
         if bool(errors) != bool(failure):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import operator
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from graphcheck.schema import NodeDef, dtypes
+from graphcheck.ir import traits, walk
+from graphcheck.ir.graph import Value
+from graphcheck.ir.tensors import skipped_bytes, small_values, value_field
+from graphcheck.schema import NodeDef, TensorProto, dtypes
 
 Scalar = bool | int | float
 
@@ -62,6 +65,23 @@ def evaluate(node: NodeDef, operands: Sequence[Scalar | None]) -> Scalar | None:
         return as_dtype(result, dtype.type)
     except (ArithmeticError, TypeError, ValueError):
         return None
+
+
+def fill_of(value: Value, through: Container[str] = traits.FORWARDERS) -> Scalar | None:
+    """The one number that a constant of any size is filled with, behind the ops `through`."""
+    source = walk.origin(value, through).node
+    source = walk.origin(source.input(1), through).node if source.op == "Fill" else source
+    tensor = source.attr("value").tensor
+    if source.op != "Const" or skipped_bytes(tensor):
+        return 0 if source.op == "ZerosLike" else None
+    field, content = value_field(tensor.dtype), tensor.tensor_content
+    numbers, size = getattr(tensor, field), dtypes.item_size(tensor.dtype)
+    if not (any(numbers) or content.strip(b"\0")):
+        return 0
+    if not size or len({*numbers}) > 1 or content[size:] != content[:-size]:
+        return None
+    first = TensorProto(dtype=tensor.dtype, tensor_content=content[:size], **{field: numbers[:1]})
+    return (small_values(first) or [None])[0]
 
 
 def as_dtype(number: Scalar, dtype: int) -> Scalar | None:

@@ -15,8 +15,10 @@ from graphcheck.analysis.shape_rules.facts import RULES, SCALAR, UNKNOWN, Call, 
 from graphcheck.analysis.shape_rules.table import apply_rule
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import ARGUMENT, Graph, Node, Scope, Value
-from graphcheck.ir.tensors import const_values
+from graphcheck.ir.tensors import const_values, recorded_shape
+from graphcheck.ir.twins import per_proto
 from graphcheck.results.inspection import Shape
+from graphcheck.schema import NodeDef, dtypes
 
 _T = TypeVar("_T")
 _Step = Generator[Any, Any, _T]
@@ -40,16 +42,18 @@ class Facts:
     """Answers are kept, so make a new one after an edit that changes what a value holds.
 
     Where nothing else gives a rank, the one in `_output_shapes` is taken, unless `recorded` is
-    false. Recorded sizes are never taken: they go stale whenever an input is changed.
+    false. Recorded sizes go stale whenever an input is changed, so they are taken only with
+    `shallow`, which looks no further back than a float tensor of the main graph that has them.
     """
 
-    def __init__(self, graph: Graph, *, recorded: bool = True) -> None:
+    def __init__(self, graph: Graph, *, recorded: bool = True, shallow: bool = False) -> None:
         self._graph = graph
-        self._recorded = recorded
+        self._recorded, self._shallow = recorded, shallow
         self._producer = graph.producer
         self._general: dict[Scope, _Context] = {graph.main: _Context(graph.main)}
         self._results: dict[tuple[Scope, tuple[Fact, ...]], _Facts] = {}
         self._ruled: dict[tuple[object, ...], _Facts] = {}
+        self._of_source = per_proto(self._without_inputs)
         self._running: set[Scope] = set()
         self._budget = limits.INLINED_NODES  # of nodes in the calls that are followed
 
@@ -79,29 +83,40 @@ class Facts:
 
     def _settle(self, context: _Context, root: Node) -> None:
         """A short cut: most nodes need only their inputs' facts, and so no generator."""
-        known, waiting, pending = context.known, set(), [root]
+        known, pending = context.known, [root]
+        waiting: set[Node] = set()
+
+        def settled(node: Node) -> _Facts:
+            return self._of_source(node.proto) if node.op == "Const" else known.get(node, ())
+
         while pending:
             node = pending[-1]
             if node in known:
                 pending.pop()
-            elif node.op not in RULES or node.op in traits.FRAME_OPS:
-                _run(self._fact(context, pending.pop().out))
-            elif node not in waiting:
-                waiting.add(node)
-                pending += [v.node for v in node.inputs if v.node not in waiting]
-            else:
-                inputs = [self._known(known.get(value.node, ()), value) for value in node.inputs]
+            elif node in waiting:
+                inputs = [self._known(settled(value.node), value) for value in node.inputs]
                 known[pending.pop()] = self._by_rule(node, inputs)
                 waiting.remove(node)
+            elif self._shallow or node.op not in RULES or node.op in traits.FRAME_OPS:
+                _run(self._fact(context, pending.pop().out))
+            else:
+                waiting.add(node)
+                pending += [
+                    v.node for v in node.inputs if v.op != "Const" and v.node not in waiting
+                ]
 
     def _by_rule(self, node: Node, inputs: list[Fact]) -> _Facts:
         if not inputs:
-            facts = tuple(apply_rule(Call(node.proto, inputs, self._producer)))
-            return self._ruled.setdefault(facts, facts)
+            return self._of_source(node.proto)
         key = (node.kind, *inputs)  # layers repeat
-        if key not in self._ruled:
-            self._ruled[key] = apply_rule(Call(node.proto, inputs, self._producer))
-        return self._ruled[key]
+        facts = self._ruled.get(key)
+        if facts is None:
+            facts = self._ruled[key] = apply_rule(Call(node.proto, inputs, self._producer))
+        return facts
+
+    def _without_inputs(self, proto: NodeDef) -> _Facts:
+        facts = tuple(apply_rule(Call(proto, [], self._producer)))
+        return self._ruled.setdefault(facts, facts)
 
     @cached_property
     def _callers(self) -> dict[Scope, list[Node]]:
@@ -145,12 +160,15 @@ class Facts:
 
     def _known(self, facts: _Facts, value: Value) -> Fact:
         fact = facts[value.index] if 0 <= value.index < len(facts) else UNKNOWN
-        if fact.shape is None and self._recorded and "_output_shapes" in value.node.attrs:
-            return fact._replace(shape=_recorded_rank(value))
+        if fact.shape is None and self._recorded:
+            recorded = recorded_shape(value.node.proto, value.index)
+            return fact._replace(shape=(None,) * len(recorded)) if recorded else fact
         return fact
 
     def _outputs(self, context: _Context, node: Node) -> _Step[_Facts]:
         op, functions = node.op, self._graph.functions
+        if self._shallow and (taken := _as_recorded(node)):
+            return taken
         if op in traits.MERGES:
             return (yield from self._merge(context, node))
         if not (op in RULES or op in traits.RUNS_FUNCTIONS or op in functions):
@@ -240,21 +258,16 @@ def _run(step: _Step[_T]) -> _T:
     return result
 
 
+def _as_recorded(node: Node) -> _Facts:
+    if node.kind.recorded_outputs != 1 or node.scope.name or node.out.dtype not in dtypes.FLOATS:
+        return ()
+    shape = recorded_shape(node.proto, 0)
+    return [Fact(shape)] if shape else ()
+
+
 def _either_of(alternatives: Sequence[_Facts]) -> list[Fact]:
     return [reduce(either, facts) for facts in zip(*alternatives, strict=False)]
 
 
 def _has_lists(args: Sequence[Any]) -> bool:
     return any(arg.number_attr or arg.type_list_attr for arg in args)
-
-
-def _recorded_rank(value: Value) -> Shape | None:
-    node = value.node
-    shapes = node.attrs["_output_shapes"].list.shape
-    position = 0 if value.index < 0 and len(shapes) == 1 else value.index
-    if not 0 <= position < len(shapes) or shapes[position].unknown_rank:
-        return None
-    # Old releases recorded a loop variable's first shape, and unused outputs as scalars.
-    if node.op in traits.MERGES or node.op.startswith("FusedBatchNorm") or not shapes[position].dim:
-        return None
-    return (None,) * len(shapes[position].dim)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import ARGUMENT, MISSING, Graph, Node, Scope, Value
+from graphcheck.schema import dtypes
 
 
 class Origins:
@@ -25,7 +26,7 @@ class Origins:
             source = value.node
             if source.op in traits.VALUE_OF_VARIABLE:
                 return [source.input()]
-            if stored and source in self._assignments:
+            if stored and _is_assignable(source) and source in self._assignments:
                 return [assign.input(1) for assign in self._assignments[source]]
             if source.op == ARGUMENT and (passed := self._passed_as(value)):
                 return passed
@@ -54,3 +55,8 @@ class Origins:
                 if variable:
                     assignments.setdefault(variable, []).append(assign)
         return assignments
+
+
+def _is_assignable(node: Node) -> bool:
+    types = node.output_types
+    return not types or any(dtypes.is_ref(dtype) or dtype == dtypes.RESOURCE for dtype in types)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 from graphcheck.analysis.constants import EVALUATED, Scalar, evaluate
 from graphcheck.ir import traits
 from graphcheck.ir.graph import Node, Scope, Value
 from graphcheck.ir.tensors import const_values
+from graphcheck.ir.twins import per_proto
 
 # A scalar here stands for every element of its tensor, so rearranging elements keeps it.
 _KEEP_VALUE = traits.VALUE_OF_VARIABLE | traits.ops("Squeeze Reshape StridedSlice Unpack")
 STEERING_OPS = _KEEP_VALUE | traits.MERGES | EVALUATED
-DECISIONS = traits.SWITCHES | traits.SELECTS | traits.IFS
 
 
 def predicate_of(decision: Node) -> Value:
@@ -31,8 +32,9 @@ class Scalars:
     ) -> None:
         self.dead: dict[Node | Value, None] = {}  # in branches that are never taken
         self._values: dict[Node, Scalar] = {}
+        stored = per_proto(partial(const_values, most=1))
         for node in scope.having({"Const"}):
-            values = None if node in unknown else const_values(node.proto, 1)
+            values = None if node in unknown else stored(node.proto)
             if values and not isinstance(values[0], bytes):
                 self._values[node] = values[0]
         self._values.update(given or {})

@@ -6,37 +6,20 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphcheck.analysis.scalars import DECISIONS, Scalars
+from graphcheck.analysis.constants import fill_of
+from graphcheck.analysis.scalars import Scalars
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node, Scope, Value
-from graphcheck.ir.tensors import const_values, placeholder_shape, skipped_bytes, value_field
+from graphcheck.ir.tensors import const_values, placeholder_shape
 from graphcheck.schema import dtypes
 
 if TYPE_CHECKING:
     from graphcheck.analysis.facts import Facts
 
-UNIFORM = traits.ops("RandomUniform StatelessRandomUniform StatelessRandomUniformV2")
-NOISE = traits.ops("RandomStandardNormal StatelessRandomNormal StatelessRandomNormalV2")
-# These give other numbers on each run. A stateless op does so only if one of them makes its seed.
-DRAWS = (
-    traits.ops("RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal Multinomial")
-    | traits.ops("ParameterizedTruncatedNormal RandomGamma RandomShuffle RandomCrop RngReadAndSkip")
-    | traits.ops("RandomPoisson SampleDistortedBoundingBox StatefulStandardNormal", "", "V2")
-    | traits.ops("Stateful", "Uniform", "UniformInt", "UniformFullInt", "TruncatedNormal")
-    | traits.ops("Uniform LogUniform LearnedUnigram FixedUnigram", "CandidateSampler")
-    | {"StatefulRandomBinomial"}
+_ON_THE_WAY_TO_A_ROOT = (
+    traits.STATISTIC_STEPS | traits.SCALINGS | traits.ADDS | traits.IFS | {"Relu", "Abs"}
 )
-REDUCTIONS = traits.ops("Mean Sum")
-SCALINGS = traits.ops("Mul RealDiv Div DivNoNan")
-ROOTS = traits.ops("Sqrt Rsqrt Pow")
-# What may lie between a reduction and the mean or variance that it gives.
-STATISTIC_STEPS = traits.FORWARDERS | traits.ops(
-    "Squeeze ExpandDims Reshape Cast Merge Sub Maximum Minimum ClipByValue"
-)
-_ON_THE_WAY_TO_A_ROOT = STATISTIC_STEPS | SCALINGS | traits.ADDS | traits.IFS | {"Relu", "Abs"}
 _KEEP_ZEROS = traits.FORWARDERS | {"BroadcastTo", "Cast"}
-# A graph with none of these shows no sign of training, and has no flag.
-TELLTALE_OPS = traits.FUSED_BATCH_NORMS | UNIFORM | NOISE | DRAWS | ROOTS | DECISIONS | {"Mean"}
 _TRUE_AT = {"GreaterEqual": 0, "Greater": 0, "Less": 1, "LessEqual": 1}
 
 
@@ -54,7 +37,7 @@ class Dropout(NamedTuple):
 
 def find_dropouts(scope: Scope, known: Scalars) -> Iterator[Dropout]:
     """`floor(keep + u)`, `u >= rate` and `u < keep` for uniform `u`, where they make zeros."""
-    for uniform in scope.having(UNIFORM):
+    for uniform in scope.having(traits.UNIFORM):
         numbers = _unit_interval(uniform, known)
         for test, position in numbers.uses:
             masks, level = [test], _TRUE_AT.get(test.op)
@@ -106,13 +89,7 @@ def _masked(mask: Node, kept_if: bool, known: Scalars) -> Iterator[tuple[Node, V
 
 
 def is_zeros(value: Value) -> bool:
-    source = walk.origin(value, _KEEP_ZEROS).node
-    source = walk.origin(source.input(1), _KEEP_ZEROS).node if source.op == "Fill" else source
-    if source.op != "Const":
-        return source.op == "ZerosLike"
-    tensor = source.attr("value").tensor
-    numbers = getattr(tensor, value_field(tensor.dtype))
-    return not (skipped_bytes(tensor) or any(numbers) or tensor.tensor_content.strip(b"\0"))
+    return fill_of(value, _KEEP_ZEROS) == 0
 
 
 def is_batch_mean(node: Node) -> bool:
@@ -122,10 +99,15 @@ def is_batch_mean(node: Node) -> bool:
 def batch_statistics(scope: Scope, nodes: Collection[Node]) -> list[Node]:
     """Those of `nodes` that normalise each example by the others in its batch."""
     fused = [n for n in nodes if n.op in traits.FUSED_BATCH_NORMS and _normalises_by_batch(n)]
-    reductions, batches = [node for node in nodes if node.op in REDUCTIONS], _Batches(scope)
+    reductions, batches = [node for node in nodes if node.op in traits.AVERAGING], _Batches(scope)
     variances = [n for n in reductions if _is_square(n.input()) and batches.gives_deviation(n)]
     found = [node for node in variances if batches.reduces_batch(node)]
     return fused + (found or [n for n in reductions if _centres(n) and batches.reduces_batch(n)])
+
+
+def may_be_a_statistic(reduction: Node) -> bool:
+    """Whether it is wired as a variance or a mean is. It takes shapes to tell more."""
+    return _is_square(reduction.input()) or _centres(reduction)
 
 
 def _normalises_by_batch(node: Node) -> bool:
@@ -178,15 +160,15 @@ class _Batches:
     @cached_property
     def _under_roots(self) -> set[Node]:
         """What is on its way into a square root that scales something."""
-        scalings = self._scope.having(SCALINGS)
-        steps = STATISTIC_STEPS | traits.ADDS | {"Reciprocal"}
-        roots = [node for node in _back_from(scalings, steps) if node.op in ROOTS]
+        scalings = self._scope.having(traits.SCALINGS)
+        steps = traits.STATISTIC_STEPS | traits.ADDS | {"Reciprocal"}
+        roots = [node for node in _back_from(scalings, steps) if node.op in traits.ROOTS]
         return _back_from(roots, _ON_THE_WAY_TO_A_ROOT)
 
     @cached_property
     def _data(self) -> set[Node]:
         """What is not computed from weights alone."""
-        weights, inputs = traits.VARIABLES | {"Const"}, DRAWS | traits.PLACEHOLDERS
+        weights, inputs = traits.VARIABLES | {"Const"}, traits.DRAWS | traits.PLACEHOLDERS
         sources = [
             node
             for node in self._scope.nodes

@@ -9,18 +9,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from graphcheck.analysis.constants import Scalar
-from graphcheck.analysis.scalars import DECISIONS, STEERING_OPS, Scalars, predicate_of
-from graphcheck.analysis.signs import (
-    DRAWS,
-    NOISE,
-    SCALINGS,
-    TELLTALE_OPS,
-    UNIFORM,
-    Dropout,
-    batch_statistics,
-    find_dropouts,
-    is_quantized_dropout,
-)
+from graphcheck.analysis.scalars import STEERING_OPS, Scalars, predicate_of
+from graphcheck.analysis.signs import Dropout, batch_statistics, find_dropouts, is_quantized_dropout
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Graph, Node, Scope, Value
 from graphcheck.ir.tensors import const_values, shape_of
@@ -62,7 +52,7 @@ def find_training(
     that is named like one, if false spares a random draw, an update or another input.
     """
     outputs, main = list(outputs), graph.main
-    if not any(node.op in TELLTALE_OPS for node in graph.all_nodes()):
+    if not any(node.op in traits.TELLTALES for node in graph.all_nodes()):
         return Training()
     needed = walk.needed(outputs)
     nodes = [node for node in main.nodes if node in needed]
@@ -97,7 +87,7 @@ def find_training(
             flags.append(Flag(node, value, "dropout rate" if is_rate else "training flag"))
     left = signs.left()
     hard_wired = [sign for sign in left if sign.kind in ("dropout", "batch-norm")]
-    random = [sign.node for sign in left if sign.node.op in DRAWS]
+    random = [sign.node for sign in left if sign.node.op in traits.DRAWS]
     return Training(flags, hard_wired, random, [node for node in unexplained if signs.uses(node)])
 
 
@@ -126,12 +116,14 @@ class _Signs:
         passed = walk.downstream(v.node for v in scope.arguments) if dropouts else set()
         self.dropouts = {each.test: each for each in dropouts if each.rate.node not in passed}
         masks = {dropout.uniform for dropout in dropouts}
-        masks.update(filter(is_quantized_dropout, scope.having(UNIFORM)))
+        masks.update(filter(is_quantized_dropout, scope.having(traits.UNIFORM)))
         seeds = walk.upstream(v.node for uniform in masks for v in uniform.inputs[1:])
         self._steady = {node: Sign("batch-norm", node) for node in batch_statistics(scope, nodes)}
         for node in nodes:
-            if node.op in NOISE or (node.op in DRAWS and node not in masks and node not in seeds):
-                self._steady[node] = Sign("noise" if node.op in NOISE else "random", node)
+            if node.op in traits.NOISE or (
+                node.op in traits.DRAWS and node not in masks and node not in seeds
+            ):
+                self._steady[node] = Sign("noise" if node.op in traits.NOISE else "random", node)
         self._live = self._reach()  # each node, with the nodes that it reads
         self._readers = Counter(source for sources in self._live.values() for source in sources)
         self._readers.update(value.node for value in results)
@@ -150,7 +142,9 @@ class _Signs:
             unread, lost = self._without(changed)
             after = [sign for user in changed.keys() - lost for sign in self._at(user)]
             dead = [user for user in touched if user in self._known.dead and user in self._nodes]
-            rescales = any(n.op in SCALINGS and self._known.value(n.out) is None for n in changed)
+            rescales = any(
+                n.op in traits.SCALINGS and self._known.value(n.out) is None for n in changed
+            )
         before = [sign for user in changed.keys() | lost for sign in self._at(user)]
         off = Counter(sign.kind for sign in before) - Counter(sign.kind for sign in after)
         hints = off.pop("random", 0) + sum(n.op in _HINTS for n in {*lost, *dead} - {node})
@@ -231,7 +225,7 @@ def _candidates(
     """The inputs that steer a branch or a dropout, with the two values to try; switches first."""
     stops = {node for node in nodes if node.op not in STEERING_OPS}
     rates = walk.upstream((dropout.rate.node for dropout in dropouts), stops)
-    predicates = (predicate_of(node).node for node in nodes if node.op in DECISIONS)
+    predicates = (predicate_of(node).node for node in nodes if node.op in traits.CHOICES)
     steering = walk.upstream(predicates, stops) | rates
     switches: list[tuple[Node, tuple[Scalar, Scalar]]] = []
     numbers: list[tuple[Node, tuple[Scalar, Scalar]]] = []

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from graphcheck.checks.objection import Objection
@@ -9,44 +8,44 @@ from graphcheck.checks.rule import Rule
 from graphcheck.checks.subject import Subject
 from graphcheck.checks.wording import DAMAGED
 from graphcheck.ir.graph import Node
-from graphcheck.ir.tensors import skipped_bytes, value_field
-from graphcheck.schema import TensorProto, dtypes
+from graphcheck.ir.tensors import Storage
+from graphcheck.schema import dtypes
 from graphcheck.targets.target import Target
 
 _NEGATIVE = "A Const's shape is not fully known."
 
 
 def check(subject: Subject, target: Target) -> Iterator[Objection]:
-    for node, message in subject.remembered(_faults, lambda: list(_faults(subject))):
+    for nodes, message in subject.remembered(_faults, lambda: list(_faults(subject))):
+        place = subject.place(nodes[0])
         at_import = message == _NEGATIVE and not target.does("skips_negative_const_off_path")
-        if at_import and subject.place(node) in (Place.PATH, Place.IDLE):
-            yield Objection("error", "import", message, DAMAGED, [node], "Const", "value")
-        elif subject.place(node).runs:
-            yield Objection("error", "run", message, DAMAGED, [node], "Const", "value")
+        if at_import and place in (Place.PATH, Place.IDLE):
+            yield Objection("error", "import", message, DAMAGED, nodes, "Const", "value")
+        elif place.runs:
+            yield Objection("error", "run", message, DAMAGED, nodes, "Const", "value")
         else:
             message += " The outputs do not need it."
-            yield Objection("warning", "run", message, DAMAGED, [node], "Const", "value")
+            yield Objection("warning", "run", message, DAMAGED, nodes, "Const", "value")
 
 
-def _faults(subject: Subject) -> Iterator[tuple[Node, str]]:
-    for node, tensor, sizes in subject.constants:
-        dtype = node.attr("dtype").type
-        if dtype and (message := _fault(tensor, sizes, dtype)):
-            yield node, message
+def _faults(subject: Subject) -> Iterator[tuple[list[Node], str]]:
+    for nodes, stored in subject.constants:
+        dtype = nodes[0].kind.attrs.get("dtype")
+        if dtype and dtype.type and (message := _fault(stored, dtype.type)):
+            yield nodes, message
 
 
-def _fault(tensor: TensorProto, sizes: list[int] | None, dtype: int) -> str | None:
-    if sizes is None or (sizes and min(sizes) < 0):
+def _fault(stored: Storage, dtype: int) -> str | None:
+    if stored.sizes is None or min(stored.sizes, default=0) < 0:
         return _NEGATIVE
-    if tensor.dtype != dtype:
-        return f"A {dtypes.name(dtype)} Const holds a {dtypes.name(tensor.dtype)} tensor."
-    stored = skipped_bytes(tensor)
-    if stored and getattr(tensor, value_field(dtype)):
+    if stored.dtype != dtype:
+        return f"A {dtypes.name(dtype)} Const holds a {dtypes.name(stored.dtype)} tensor."
+    if stored.skipped_bytes and stored.listed:
         return None  # a list of values, which may be of any length
-    stored = stored or len(tensor.tensor_content)
-    needed = math.prod(sizes) * (dtypes.item_size(dtype) or 0) if stored else 0
-    if stored and needed and stored != needed:
-        return f"A Const of shape {sizes} needs {needed:,} bytes and holds {stored:,}."
+    held = stored.skipped_bytes or stored.content_bytes
+    needed = stored.elements * (dtypes.item_size(dtype) or 0)
+    if held and needed and held != needed:
+        return f"A Const of shape {list(stored.sizes)} needs {needed:,} bytes and holds {held:,}."
     return None
 
 

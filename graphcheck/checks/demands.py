@@ -38,11 +38,10 @@ def is_padded(node: Asked) -> bool:
 
 
 def is_grouped(node: Asked) -> bool:
-    kernel = node.inputs[1].shape or ()
-    image = node.inputs[0].shape or () if kernel else ()
-    if len(kernel) < 4 or len(image) != len(kernel):
+    image, kernel = node.inputs[0], node.inputs[1]
+    if (kernel.rank or 0) < 4 or image.rank != kernel.rank:
         return False
-    depth, each = image[1 if is_channels_first(node) else -1], kernel[-2]
+    depth, each = image.size(1 if is_channels_first(node) else -1), kernel.size(-2)
     return bool(depth and each and depth > each and depth % each == 0)
 
 

@@ -35,7 +35,7 @@ def _pins(subject: Subject) -> dict[tuple[str, bool], list[Node]]:
         for kind, place, nodes in sites:
             if kind.device and (place in _PLACED or place.runs):
                 # Python's importer gives a colocated node the device of its partner.
-                holds = place in _PLACED and "_class" not in kind.marks
+                holds = place in _PLACED and not kind.is_colocated
                 pins.setdefault((kind.device, holds), []).extend(nodes)
     return pins
 

@@ -22,23 +22,24 @@ from graphcheck.schema import GraphDef, MetaGraphDef
 from graphcheck.targets.facts import newest_definition
 
 _READS, _WRITES = "reads files", "writes files"
+# Patterns for the names of ops, without an "Experimental" before them.
 _EFFECTS = {
-    "runs embedded code": r"XlaCallModule|XlaCustomCall.*|TRTEngineOp|"
-    r"CreateTRTResource(Handle)?|RemoteFusedGraphExecute|DatasetFromGraph",
-    "can end the process": r"Abort",
-    "reaches the network": r"(Try)?Rpc.*|.*DataService.*|(Experimental)?RegisterDataset.*|"
-    r"Bigtable.*|BigQuery.*|GenerateBigQuery.*|Kafka.*|WriteKafka|Kinesis.*|Ignite.*|Gcs.*|"
-    r"(Experimental)?DistributedSave.*|IO>.*",
-    _WRITES: r"WriteFile|Save(V2|Slices)?|MergeV2Checkpoints|SaveDataset.*|CreateSummary.*Writer|"
-    r"(Experimental)?DatasetToTFRecord|Snapshot(?!$)(?!Dataset.*Reader).*|CacheDataset.*|PrintV2|"
-    r"Debug(Identity|NanCount|NumericSummary).*|FileSystemSetConfiguration|"
-    r"(Experimental)?SqlDataset|SimpleML.*(Train|Feature).*|DumpTensor|"
-    r"CalibrationStatisticsSaver|SaveIterator|SerializeTRTResource|DebugFileIdentity",
-    _READS: r"ReadFile|.*MatchingFiles.*|ImmutableConst|Restore(V2|Slice)?|LoadAndRemapMatrix|"
-    r"GenerateVocabRemapping|InitializeTableFromTextFile(V2)?|ReaderRead.*|RecordInput|"
-    r"(Experimental)?(TextLine|TFRecord|FixedLengthRecord|CSV|LMDB|Load|SequenceFile)Dataset.*|"
-    r"SnapshotDataset.*Reader|Skipgram.*|ListSnapshotChunksDataset|SimpleMLLoadModelFromPath.*|"
-    r"RestoreIterator|InitializeTRTResource|FixedUnigramCandidateSampler|DecodeProtoV2|EncodeProto",
+    "runs embedded code": """XlaCallModule XlaCustomCall.* TRTEngineOp CreateTRTResource(Handle)?
+        RemoteFusedGraphExecute DatasetFromGraph""",
+    "can end the process": "Abort",
+    "reaches the network": """Rpc.* TryRpc.* .*DataService.* RegisterDataset.* Bigtable.* BigQuery.*
+        GenerateBigQuery.* Kafka.* WriteKafka Kinesis.* Ignite.* Gcs.* DistributedSave.* IO>.*""",
+    _WRITES: """WriteFile Save(V2|Slices)? MergeV2Checkpoints SaveDataset.* CreateSummary.*Writer
+        DatasetToTFRecord Snapshot(?!$)(?!Dataset.*Reader).* CacheDataset.* PrintV2
+        Debug(Identity|NanCount|NumericSummary).* FileSystemSetConfiguration SqlDataset
+        SimpleML.*(Train|Feature).* DumpTensor CalibrationStatisticsSaver SaveIterator
+        SerializeTRTResource DebugFileIdentity""",
+    _READS: """ReadFile .*MatchingFiles.* ImmutableConst Restore(V2|Slice)? LoadAndRemapMatrix
+        GenerateVocabRemapping InitializeTableFromTextFile(V2)? ReaderRead.* RecordInput
+        TextLineDataset.* TFRecordDataset.* FixedLengthRecordDataset.* CSVDataset.* LMDBDataset.*
+        LoadDataset.* SequenceFileDataset.* SnapshotDataset.*Reader Skipgram.*
+        ListSnapshotChunksDataset SimpleMLLoadModelFromPath.* RestoreIterator InitializeTRTResource
+        FixedUnigramCandidateSampler DecodeProtoV2 EncodeProto""",
 }
 # Ops that touch a file only if this attr names one.
 _PATH_ATTRS = {
@@ -80,13 +81,13 @@ def host_access_findings(
 
 @cache
 def host_effect(op: str) -> str | None:
-    match = _effects_pattern().fullmatch(op)
-    return next(e for n, e in enumerate(_EFFECTS) if match[f"e{n}"]) if match else None
-
-
-@cache
-def _effects_pattern() -> re.Pattern[str]:
-    return re.compile("|".join(f"(?P<e{n}>{ops})" for n, ops in enumerate(_EFFECTS.values())))
+    name = op.removeprefix("Experimental")
+    for effect, patterns in _EFFECTS.items():
+        # Compiling them all would take a fiftieth of an inspection's time.
+        likely = (each for each in patterns.split() if each.startswith((name[:3], ".")))
+        if any(re.fullmatch(pattern, name) for pattern in likely):
+            return effect
+    return None
 
 
 def _suspects(subject: Subject) -> Iterator[Node]:

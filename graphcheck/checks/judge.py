@@ -41,7 +41,8 @@ class Judge:
         self._memo: dict[Hashable, list[RuleFault]] = {}
 
     def faults(self, kind: Kind, target: Target) -> list[RuleFault]:
-        return [each for ground in self.grounds(kind.op, target) for each in self.on(ground, kind)]
+        grounds = self.grounds(kind.op, kind.dtypes, target)
+        return [each for ground in grounds for each in self.on(ground, kind)]
 
     def on(self, ground: _Ground, kind: Kind) -> list[RuleFault]:
         key, find, arguments = ground
@@ -50,7 +51,8 @@ class Judge:
             found = self._memo[key, kind] = list(find(kind, *arguments))
         return found
 
-    def grounds(self, name: str, target: Target) -> list[_Ground]:
+    def grounds(self, name: str, used: set[int], target: Target) -> list[_Ground]:
+        """For nodes of that op whose attrs name no other dtypes than `used`."""
         if name in self._graph.functions:
             return [(name, _uncallable, ())] if target.does("function_calls") is False else []
         setting, dtypes = self._settings.get(target) or self._setting_of(target)
@@ -65,7 +67,9 @@ class Judge:
                 grounds.append((target, _by_casts, (target,)))
         elif name not in self._allow_ops:
             grounds.append((target, _absent, (target,)))
-        return [*grounds, (dtypes, _by_dtypes, (dtypes,))] if dtypes else grounds
+        if dtypes and not used <= dtypes:
+            grounds.append((dtypes, _by_dtypes, (dtypes,)))
+        return grounds
 
     def takes(self, node: Node, target: Target) -> bool:
         """Whether `target` has the node's op in this form, once spare attrs are dropped."""
@@ -135,24 +139,29 @@ def findings_in(subject: Subject, target: Target) -> list[Finding]:
 
 
 def _objections(subject: Subject, target: Target) -> dict[str, list[Objection]]:
-    judge, strictness = judge_of(subject), Strictness.of(target)
+    strictness = Strictness.of(target)
     found: dict[str, list[Objection]] = {name: [] for name in RULES}
-    placed: dict[Hashable, list[tuple[str, Objection]]] = subject.remembered(strictness, dict)
-    for op, sites in subject.sites.items():
-        for ground in judge.grounds(op, target):
-            objections = placed.get((op, ground[0]))
-            if objections is None:
-                objections = placed[op, ground[0]] = [
-                    (name, objection)
-                    for site in sites
-                    for name, fault in judge.on(ground, site.kind)
-                    if (objection := _placed(subject, name, fault, site, strictness))
-                ]
-            for name, objection in objections:
-                found[name].append(objection)
+    for name, fault, site in _faults_in(subject, target):
+        place = partial(_placed, subject, name, fault, site, strictness)
+        if objection := subject.remembered((id(fault), id(site), strictness), place):
+            found[name].append(objection)
     for name, rule in RULES.items():
         found[name] += rule.check(subject, target) if rule.check else ()
     return {name: objections for name, objections in found.items() if objections}
+
+
+def _faults_in(subject: Subject, target: Target) -> list[tuple[str, Fault, Site]]:
+    judge, found = judge_of(subject), []
+    known: dict[Hashable, list[tuple[str, Fault, Site]]] = subject.remembered(_faults_in, dict)
+    for op, sites in subject.sites.items():
+        for ground in judge.grounds(op, subject.dtypes, target):
+            faults = known.get((op, ground[0]))
+            if faults is None:
+                faults = known[op, ground[0]] = [
+                    (*each, site) for site in sites for each in judge.on(ground, site.kind)
+                ]
+            found += faults
+    return found
 
 
 def _placed(

@@ -123,6 +123,10 @@ def _gives_statistics(subject: Subject, node: Node) -> bool:
     )
 
 
+def _is_unsorted(subject: Subject, node: Node) -> bool:
+    return not node.attr("sorted").b and subject.facts.constant(node.input(1)) not in ((0,), (1,))
+
+
 DRIFTS = (
     _Drift("suppression_keeps_tie_order", _SUPPRESSIONS, "reorders equal scores", _may_tie),
     _Drift(
@@ -153,6 +157,16 @@ DRIFTS = (
             "MaxPool3D",
         )
     ),
+    *(
+        _Drift(f"unsorted_top_{probe}", sorted(traits.TOP_K), deed, _is_unsorted)
+        for probe, deed in {
+            "k_sorts_all": "keeps the input's order where it takes all values unsorted",
+            "3_as_today": "gives three or more unsorted values in another order",
+            "5_as_today": "gives unsorted values in another order than the newest release",
+        }.items()
+    ),
+    _Drift("digamma_poles_are_nan", ["Digamma"], "gives infinity for NaN at negative integers"),
+    _Drift("digamma_falls_at_zero", ["Digamma"], "gives infinity or NaN for minus infinity at 0"),
     _Drift(
         "bfloat16_rounds",
         ["Cast"],

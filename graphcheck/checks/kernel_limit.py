@@ -155,7 +155,7 @@ are found only where the shapes follow from the graph; `--confirm` finds the res
 
 A kernel that is known to compute other results in the target than in the release that wrote the
 graph is a warning too: non-max suppression, CTC beam search, SAME padding with a stride beyond the
-window, and some casts and quantizations. The writer is told by the file's GraphDef version. If it
-has none, the target is compared with the newest release.""",
+window, an unsorted TopK, the poles of Digamma, and some casts and quantizations. The writer is told
+by the file's GraphDef version. If it has none, the target is compared with the newest release.""",
     check,
 )

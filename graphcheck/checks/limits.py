@@ -215,6 +215,13 @@ _add(
     "a slope above 1",
     lambda n: attr(n, "alpha").f > 1,
 )
+_add(
+    "LeakyRelu",
+    "leaky_relu_without_slope",
+    "alpha",
+    "minus infinity at a slope of 0",
+    lambda node: attr(node, "alpha").f == 0 and None,
+)
 _add("Roll", "roll_negative_axis", "values", "a negative axis", demands.has_negative(2))
 _add(
     "Transpose ConjugateTranspose",

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
 
+from graphcheck.checks.subject import Subject
 from graphcheck.ir import walk
 from graphcheck.ir.graph import Node, Value
+from graphcheck.ir.tensors import recorded_shape
 from graphcheck.results.inspection import Shape
 from graphcheck.schema import AttrValue
 from graphcheck.targets.facts import first_defaults
@@ -30,6 +33,7 @@ class Operand(Protocol):
     def values(self) -> tuple[Any, ...] | None: ...
     @property
     def origin(self) -> str | None: ...
+    def size(self, axis: int) -> int | None: ...
 
 
 class Asked(Protocol):
@@ -48,9 +52,9 @@ class HasFacts(Protocol):
     def facts(self) -> Facts: ...
 
 
-class GraphOperand(NamedTuple):
-    value: Value
-    of: HasFacts
+class GraphOperand:
+    def __init__(self, value: Value, of: HasFacts) -> None:
+        self.value, self.of = value, of
 
     @property
     def dtype(self) -> int:
@@ -74,11 +78,38 @@ class GraphOperand(NamedTuple):
         op = walk.origin(self.value).op
         return op if op[:1].isalpha() else None  # not a function's argument, nor a missing node
 
+    def size(self, axis: int) -> int | None:
+        return None if (shape := self.shape) is None else shape[axis]
+
+
+class _RecordedOperand(GraphOperand):
+    """Starts from the shapes that the file records, which spares most graphs most inference.
+
+    That is safe in the main graph only, whose importers reject a record that is not true.
+    """
+
+    def __init__(self, value: Value, of: Subject) -> None:
+        super().__init__(value, of)
+        self._subject = of
+
+    @property
+    def rank(self) -> int | None:
+        shape = self._recorded or self._subject.shallow_facts.shape(self.value)
+        return None if shape is None else len(shape)
+
+    def size(self, axis: int) -> int | None:
+        return (self._recorded[axis] if self._recorded else None) or super().size(axis)
+
+    @cached_property
+    def _recorded(self) -> Shape | None:
+        node = self.value.node
+        return None if node.scope.name else recorded_shape(node.proto, self.value.index)
+
 
 class Operands:
     """A node of a graph as `Asked`."""
 
-    def __init__(self, node: Node, of: HasFacts) -> None:
+    def __init__(self, node: Node, of: Subject) -> None:
         self.op, self.attrs = node.op, node.kind.attrs
         self.looked = False  # at the inputs
         self._node, self._of = node, of
@@ -86,7 +117,7 @@ class Operands:
     @property
     def inputs(self) -> list[GraphOperand]:
         self.looked = True
-        return [GraphOperand(value, self._of) for value in self._node.inputs]
+        return [_RecordedOperand(value, self._of) for value in self._node.inputs]
 
 
 def attr(node: Asked, name: str) -> AttrValue:

@@ -9,8 +9,8 @@ from graphcheck.checks.objection import Objection
 from graphcheck.checks.subject import Subject
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node
-from graphcheck.ir.tensors import element_count, skipped_bytes, value_field
-from graphcheck.schema import TensorProto, dtypes
+from graphcheck.ir.tensors import Storage
+from graphcheck.schema import dtypes
 from graphcheck.targets.target import Target
 
 _MOST_READ = 1024
@@ -24,14 +24,13 @@ _EVALUATED_FOR_SHAPES = traits.ops("Pack ConcatV2 Cast")
 _FIX = "Write the values out."
 
 
-def is_short(tensor: TensorProto) -> bool:
+def is_short(stored: Storage) -> bool:
     """Whether it is short, and of the kind that shape inference may read."""
-    count = element_count(tensor)
-    if not 0 < count <= (_MOST_READ if tensor.dtype in (dtypes.INT32, dtypes.INT64) else 1):
+    count = stored.elements
+    if not 0 < count <= (_MOST_READ if stored.dtype in (dtypes.INT32, dtypes.INT64) else 1):
         return False
-    stored = len(getattr(tensor, value_field(tensor.dtype)))
     # One value is a fill, which every importer reads.
-    return stored != 1 and stored < count and not (skipped_bytes(tensor) or tensor.tensor_content)
+    return 1 != stored.listed < count and not (stored.skipped_bytes or stored.content_bytes)
 
 
 def reads_short_constants(target: Target) -> bool:
@@ -47,8 +46,10 @@ def short_constant_objections(subject: Subject, target: Target) -> list[Objectio
 def _objections(subject: Subject) -> list[Objection]:
     short = [
         node
-        for node, tensor, _ in subject.constants
-        if tensor.dtype in (dtypes.INT32, dtypes.INT64) and not node.scope.name and is_short(tensor)
+        for nodes, stored in subject.constants
+        if stored.dtype in (dtypes.INT32, dtypes.INT64) and is_short(stored)
+        for node in nodes
+        if not node.scope.name
     ]
     read = [node for node in short if _is_read_for_a_shape(node)]
     others = sorted({*short} - {*read}, key=lambda node: node.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -14,7 +15,9 @@ from graphcheck.ir import walk
 from graphcheck.ir.graph import Graph, Node, Scope
 from graphcheck.ir.kinds import Kind
 from graphcheck.ir.read import find_values
-from graphcheck.schema import TensorProto
+from graphcheck.ir.tensors import Storage, storage_of
+from graphcheck.ir.twins import per_proto
+from graphcheck.schema import NodeDef
 from graphcheck.targets.target import Target
 
 if TYPE_CHECKING:
@@ -36,10 +39,11 @@ class Site(NamedTuple):
         return bool(self.nodes[0].scope.name)
 
 
-class Constant(NamedTuple):
-    node: Node
-    tensor: TensorProto
-    sizes: list[int] | None
+class Constants(NamedTuple):
+    """Const nodes of one kind and place whose tensors are stored alike."""
+
+    nodes: list[Node]
+    stored: Storage
 
 
 class Subject:
@@ -85,6 +89,7 @@ class Subject:
             op: [site for site in sites if model.has_objects or site.place is not Place.UNCALLED]
             for op, sites in self.ops.items()
         }
+        self.dtypes = {t for sites in self.sites.values() for s in sites for t in s.kind.dtypes}
         # The ops that a target has to know, as opposed to the graph's own functions.
         self.registry_ops = [op for op, s in self.sites.items() if s and op not in graph.functions]
 
@@ -107,6 +112,13 @@ class Subject:
         return Facts(self.graph)
 
     @cached_property
+    def shallow_facts(self) -> Facts:
+        from graphcheck.analysis.facts import Facts
+
+        is_recorded = any(s.kind.recorded_outputs for sites in self.sites.values() for s in sites)
+        return Facts(self.graph, shallow=True) if is_recorded else self.facts
+
+    @cached_property
     def callers(self) -> dict[Scope, list[Node]]:
         return walk.callers(self.graph)
 
@@ -115,16 +127,16 @@ class Subject:
         return Origins(self.graph, self.callers)
 
     @cached_property
-    def constants(self) -> list[Constant]:
+    def constants(self) -> list[Constants]:
         """Every Const that holds a tensor."""
-        found = []
+        found: list[Constants] = []
+        storage = per_proto(_storage_in)
         for kind, _, nodes in self.sites.get("Const", ()):
             if "value" in kind.attrs and kind.attrs["value"].HasField("tensor"):
+                alike: dict[Storage, list[Node]] = defaultdict(list)
                 for node in nodes:
-                    tensor = node.proto.attr["value"].tensor
-                    shape = tensor.tensor_shape
-                    sizes = None if shape.unknown_rank else [dim.size for dim in shape.dim]
-                    found.append(Constant(node, tensor, sizes))
+                    alike[storage(node.proto)].append(node)
+                found += map(Constants, alike.values(), alike)
         return found
 
     def remembered(self, key: Hashable, compute: Callable[[], _T]) -> _T:
@@ -151,6 +163,10 @@ class Subject:
             if site.nodes:
                 by_op.setdefault(site.kind.op, []).append(site)
         return by_op
+
+
+def _storage_in(constant: NodeDef) -> Storage:
+    return storage_of(constant.attr["value"].tensor)
 
 
 def same_for_all_targets(

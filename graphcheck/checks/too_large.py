@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from graphcheck import limits
@@ -27,13 +26,12 @@ def check(subject: Subject) -> Iterator[Objection]:
         message = f"The variables take {size_text(stored)}, and a frozen graph holds under 2 GiB."
         fix = "Keep it as a SavedModel, unless the outputs need only part of the variables."
         yield Objection("note", "load", message, fix)
-    for node, tensor, sizes in subject.constants:
-        if sizes and subject.place(node).runs:
-            size = math.prod(sizes) * (dtypes.item_size(tensor.dtype) or 1)
-            if size > limits.TENSOR_BYTES:
-                message = f"A Const expands to {size_text(min(size, 2**63))} in memory."
-                problem = Objection("warning", "run", message, "Check its shape.", [node], "Const")
-                yield problem._replace(severity="error") if size > _BEYOND_ANY_MEMORY else problem
+    for nodes, storage in subject.constants:
+        size = storage.elements * (dtypes.item_size(storage.dtype) or 1)
+        if size > limits.TENSOR_BYTES and subject.place(nodes[0]).runs:
+            message = f"A Const expands to {size_text(min(size, 2**63))} in memory."
+            problem = Objection("warning", "run", message, "Check its shape.", nodes, "Const")
+            yield problem._replace(severity="error") if size > _BEYOND_ANY_MEMORY else problem
 
 
 RULE = Rule(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from graphcheck.checks.places import Place
 from graphcheck.checks.subject import Subject
@@ -30,15 +31,19 @@ def topology_faults(subject: Subject) -> Iterator[_Fault]:
                 counts = Counter(node.name for node in scope.nodes)
                 twins = [node for node in scope.nodes if counts[node.name] > 1]
                 yield "Two nodes have the same name.", twins
-    if misnamed := [node for node in main.nodes if not _NAME.fullmatch(node.name)]:
+    if names := {*filterfalse(_NAME.fullmatch, main.by_name)}:
+        misnamed = [node for node in main.nodes if node.name in names]
         yield "A node's name holds characters that TensorFlow does not allow.", misnamed
     sites = (site for sites in subject.sites.values() for site in sites if not site.in_function)
-    for node in (node for site in sites if "_class" in site.kind.marks for node in site.nodes):
-        value = node.attrs["_class"]
+    alike: dict[bytes, list[Node]] = defaultdict(list)
+    for node in (node for site in sites if site.kind.is_colocated for node in site.nodes):
+        alike[node.proto.attr["_class"].SerializeToString()].append(node)
+    for nodes in alike.values():
+        value = nodes[0].attrs["_class"]
         if not value.list.s and kind_of(value) not in (None, "list()"):
-            yield MALFORMED_COLOCATION, [node]
-        if not all(map(main.by_name.__contains__, colocated_with(node))):
-            yield "A node is colocated (`_class`) with one that does not exist.", [node]
+            yield MALFORMED_COLOCATION, nodes
+        if not all(map(main.by_name.__contains__, colocated_with(nodes[0].proto))):
+            yield "A node is colocated (`_class`) with one that does not exist.", nodes
 
 
 def late_inputs(subject: Subject, scope: Scope) -> list[Node]:

@@ -38,23 +38,28 @@ def check(subject: Subject) -> Iterator[Objection]:
 
 
 def _may_train(subject: Subject) -> bool:
-    """A quick look at the ops, which spares most inference graphs the full analysis."""
+    """A quick look, which spares most inference graphs the full analysis."""
     needed = subject.needed_by_outputs
-    samples = [
-        site.nodes[0]
+    sites = [
+        site
         for sites in subject.sites.values()
         for site in sites
         if site.place.runs and (site.in_function or not needed.isdisjoint(site.nodes))
     ]
-    ops = {node.op for node in samples}
-    has_variance = ops & {"Mean", "Sum"} and ops & {"Sqrt", "Rsqrt", "Pow"}
-    return bool(has_variance) or {"Mean", "Sub"} <= ops or any(map(_is_telltale, samples))
+    if any(_is_telltale(site.nodes[0]) for site in sites):
+        return True
+    reductions = [n for site in sites if site.kind.op in traits.AVERAGING for n in site.nodes]
+    if not reductions:
+        return False
+    from graphcheck.analysis.signs import may_be_a_statistic
+
+    return any(map(may_be_a_statistic, reductions))
 
 
 def _is_telltale(node: Node) -> bool:
     if node.op in traits.FUSED_BATCH_NORMS:
         return node.attr("is_training").b
-    if node.op in traits.PLACEHOLDERS:
+    if node.op in traits.PLACEHOLDERS or node.op in traits.VARIABLES:
         return node.attr("dtype").type == dtypes.BOOL
     return "Random" in node.op
 

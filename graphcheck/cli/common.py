@@ -13,6 +13,7 @@ import click
 
 from graphcheck.report import terminal
 from graphcheck.results.inspection import SCHEMA_VERSION
+from graphcheck.versions import RUNTIMES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -32,7 +33,7 @@ def _remember_format(context: click.Context, _: click.Parameter, value: str) -> 
 def _complete_target(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
     from graphcheck.targets import catalog
 
-    specs = ["local", "all", *(target.spec for target in catalog.releases())]
+    specs = ["local", "all", *RUNTIMES, *(target.spec for target in catalog.releases())]
     return [spec for spec in specs if spec.startswith(typed)]
 
 
@@ -59,7 +60,8 @@ target_option = click.option(
     shell_complete=_complete_target,
     help="local (the default), a release (1.4), a range ('>=2.10,<2.20'), all, a Python or its "
     "environment, a captured file, a requirement, an image, or a file that pins TensorFlow. "
-    "For a Keras file also a release of Keras (keras:3.4). Repeatable.",
+    "For a Keras file also a release of Keras (keras:3.4). To inspect or gate a conversion, onnx "
+    "or tflite. Repeatable.",
 )
 
 

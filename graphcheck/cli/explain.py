@@ -22,7 +22,7 @@ from graphcheck.cli.common import format_option, print_result, verbose_option
     "-t",
     "--target",
     metavar="TARGET",
-    help="The TensorFlow that failed. By default, the newest release that fits the log.",
+    help="The release or converter that failed. By default, the newest that fits the log.",
 )
 @click.option("--encoding", metavar="NAME", help="The log's code page, if it is not Unicode.")
 @format_option()

@@ -107,11 +107,11 @@ def command(
         neighbourhoods=reporting.wants_drawings(output_format, reports),
     )
     reporting.emit(
-        result,
         output_format,
         reports,
         lines=lambda: gate_lines(result, verbose=context.meta[VERBOSE]),
         document=result.to_json,
+        result=lambda: result,
         inputs=lambda: [
             *result.settings_files,
             *(file for model in result.models for file in (Path(model.path), *model.files)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,9 @@ from graphcheck.cli import reporting
 from graphcheck.cli.common import VERBOSE, comma_separated, target_option, verbose_option
 from graphcheck.formats.loader import load_model
 from graphcheck.report.inspection import inspection_lines
-from graphcheck.results.gate import GateResult
+
+if TYPE_CHECKING:
+    from graphcheck.results.gate import GateResult
 
 
 @click.command("inspect", short_help="Say which TensorFlow releases run a model, and why not.")
@@ -99,13 +101,17 @@ def command(
             files += load_model(model, tags=options["tags"], graph=options["graph"]).members
         return files
 
-    result = GateResult.of(inspection, fail_on or "error")
+    def result() -> GateResult:
+        from graphcheck.results.gate import GateResult  # late: text and JSON do without
+
+        return GateResult.of(inspection, fail_on or "error")
+
     reporting.emit(
-        result,
         output_format,
         reports,
         lines=lambda: inspection_lines(inspection, ops=ops, verbose=context.meta[VERBOSE]),
         document=inspection.to_json,
+        result=result,
         inputs=inputs,
     )
-    context.exit(result.exit_status)
+    context.exit(int(inspection.fails(fail_on or "error")))

@@ -9,22 +9,14 @@ from typing import Any
 import click
 
 from graphcheck.cli import common
-from graphcheck.results.export import FORMS, Form
-
-_BY_ENDING: dict[str, Form] = {
-    ".onnx": "onnx",
-    ".tflite": "tflite",
-    ".pbtxt": "pbtxt",
-    ".keras": "keras",
-    ".h5": "keras",
-}
+from graphcheck.results.export import FORM_BY_ENDING, FORMS, Form
 
 
 def _implied_form(source: str, output: str, targets: tuple[str, ...]) -> Form:
     from graphcheck.targets.resolve import family_of
 
     if ending := os.path.splitext(output)[1]:
-        return _BY_ENDING.get(ending, "frozen")
+        return FORM_BY_ENDING.get(ending, "frozen")
     is_keras_file = source.lower().endswith((".keras", ".h5", ".hdf5"))
     return "keras" if is_keras_file and "keras" in map(family_of, targets) else "frozen"
 

@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -15,8 +15,10 @@ from graphcheck.cli.common import comma_separated, format_option
 from graphcheck.errors import OutputError
 from graphcheck.files import write_whole
 from graphcheck.report import terminal
-from graphcheck.results.gate import GateResult
 from graphcheck.text import did_you_mean
+
+if TYPE_CHECKING:
+    from graphcheck.results.gate import GateResult
 
 FORMATS = ("text", "json", "sarif", "junit", "github", "markdown", "html")
 
@@ -89,12 +91,12 @@ def wants_drawings(output_format: str, reports: Sequence[Report]) -> bool:
 
 
 def emit(
-    result: GateResult,
     output_format: str,
     reports: Sequence[Report],
     *,
     lines: Callable[[], list[terminal.Line]],
     document: Callable[[], dict[str, Any]],
+    result: Callable[[], GateResult],
     inputs: Callable[[], Iterable[Path]],
 ) -> None:
     """Write the report files, then print one. Only the forms that are asked for are built."""
@@ -104,7 +106,7 @@ def emit(
             return terminal.plain(lines())
         if name == "json":
             return json.dumps(document(), indent=2) + "\n"
-        return importlib.import_module(f"graphcheck.report.{name}").render(result)
+        return importlib.import_module(f"graphcheck.report.{name}").render(result())
 
     existing = [report.path for report in reports if report.path.is_file()]
     if existing:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from graphcheck import limits
 from graphcheck.errors import InputError, LimitError
@@ -28,8 +27,7 @@ _HDF5_START = b"\x89HDF"
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 
 
-@dataclass(frozen=True)
-class Proto:
+class Proto(NamedTuple):
     """A GraphDef, MetaGraph or SavedModel."""
 
     message_type: Any
@@ -47,8 +45,7 @@ class CheckpointList:
 Kind = Proto | CheckpointTable | CheckpointList | KerasFile | Foreign
 
 
-@dataclass
-class Content:
+class Content(NamedTuple):
     name: str
     source: Source
     kind: Kind

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from graphcheck.errors import InputError
 from graphcheck.formats import content, foreign
 from graphcheck.formats.checkpoint_paths import names_in
 from graphcheck.formats.keras import read
-from graphcheck.formats.keras.config import own_layers
+from graphcheck.formats.keras.config import Layer
 from graphcheck.formats.keras.file import METADATA, KerasFile
 from graphcheck.formats.keras.names import folder_of, index_of
 from graphcheck.formats.model import Model
@@ -93,8 +92,7 @@ def _architectures_in(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 def _pair(config_file: Path, config: dict[str, Any], weights: KerasFile) -> KerasFile:
     version = config.get("keras_version") or weights.keras_version
-    return replace(
-        weights,
+    return weights._replace(
         container="json",
         keras_version=str(version) if version else None,
         config=config,
@@ -110,7 +108,7 @@ def _best(pairs: list[KerasFile]) -> list[KerasFile]:
 
 def _layers_agree(pair: KerasFile) -> bool:
     assert pair.config
-    layers = own_layers(pair.config)
+    layers = Layer("", pair.config).own_layers
     if pair.layer_arrays is not None:
         weighted = {name for name, arrays in pair.layer_arrays.items() if arrays}
         return bool(weighted) and weighted <= {layer.name for layer in layers}

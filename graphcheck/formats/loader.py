@@ -191,7 +191,7 @@ class _Loader:
             size_bytes=file.source.size,
             weights_skipped=parsed.weights_skipped,
             dropped_fields=parsed.dropped_fields,
-            notes=parsed.notes,
+            notes=list(parsed.notes),
         )
         if isinstance(parsed.message, SavedModel):
             model.format, model.saved_model = "saved-model", parsed.message

@@ -21,8 +21,7 @@ class StoredTensor(NamedTuple):
     size_bytes: int
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(NamedTuple):
     prefix: Path  # what TensorFlow's restore takes; a pattern for a sharded V1 checkpoint
     version: Literal[1, 2]
     tensors: dict[str, StoredTensor]  # by key; a partitioned variable appears once, whole
@@ -32,6 +31,8 @@ class Checkpoint:
 
 @dataclass
 class Model:
+    """Each field is set only for the formats that have such a thing."""
+
     path: str  # as the user gave it; "-" for standard input
     format: Format
     graph: GraphDef | None = None  # None for "weights-only" and "keras"

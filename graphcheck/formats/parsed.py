@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 
-@dataclass
-class Parsed:
+class Parsed(NamedTuple):
     message: Any  # a GraphDef, MetaGraphDef or SavedModel
     is_text: bool = False
     weights_skipped: bool = False
     dropped_fields: tuple[str, ...] = ()
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
 
 
 def messages_in(message: Any) -> Iterator[Any]:

@@ -24,13 +24,12 @@ def parse_text(source: Source, kind: Any, name: str, *, weights: bool) -> Parsed
     data, dropped = _to_wire(source, kind, name)
     # The limits, and the skipping of weights, are then those of the binary form.
     parsed = binary.parse_binary(Source.of(data), kind, name, weights=weights)
-    parsed.is_text, parsed.dropped_fields = True, dropped
-    if dropped:
-        parsed.notes.append(
-            f"The text has fields that graphcheck's schema lacks ({listing(dropped)}). They were"
-            " left out; a TensorFlow that does not know them refuses the file."
-        )
-    return parsed
+    note = (
+        f"The text has fields that graphcheck's schema lacks ({listing(dropped)}). They were"
+        " left out; a TensorFlow that does not know them refuses the file."
+    )
+    notes = [*parsed.notes, note] if dropped else parsed.notes
+    return parsed._replace(is_text=True, dropped_fields=dropped, notes=notes)
 
 
 def _to_wire(source: Source, kind: Any, name: str) -> tuple[bytes, tuple[str, ...]]:

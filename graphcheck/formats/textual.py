@@ -9,6 +9,7 @@ from typing import Any
 
 from graphcheck.formats import problems
 from graphcheck.schema import CheckpointState, GraphDef, MetaGraphDef, SavedModel
+from graphcheck.textfiles import decoded
 
 _SEARCHED = 2**14
 _PADDING = "\x00\x1a"
@@ -25,33 +26,21 @@ _TELLING_FIELDS = (
 
 def head_as_text(head: bytes) -> str | None:
     """The start of a file as text, or None if it is binary."""
-    encoding = json.detect_encoding(head)
-    text = head.decode(encoding, errors="replace").rstrip(_PADDING)
-    if encoding.endswith(("-le", "-be")) and not text[:4].isascii():
-        return None  # no mark, and zeros that are a binary header's
-    if not text or any(control in text for control in _ONLY_IN_BINARY):
-        return None
-    return _with_plain_newlines(text)
+    text = decoded(head).rstrip(_PADDING)
+    if json.detect_encoding(head).endswith(("-le", "-be")) and not text[:4].isascii():
+        return None  # no byte order mark, and zeros that are a binary header's
+    return text if text and not any(control in text for control in _ONLY_IN_BINARY) else None
 
 
 def decode(data: bytes, name: str) -> str:
-    encoding = json.detect_encoding(data)
+    # TensorFlow takes the bytes of a string as they are, so keep them, as escapes.
+    errors = "backslashreplace" if "utf-8" in json.detect_encoding(data) else "strict"
     try:
-        text = data.decode(encoding)
+        return decoded(data, errors).rstrip(_PADDING)
     except UnicodeDecodeError as error:
-        if encoding.startswith("utf-8"):
-            # TensorFlow takes the bytes of a string as they are, so keep them, as escapes.
-            escapes = {0xDC00 + byte: f"\\{byte:03o}" for byte in range(0x80, 0x100)}
-            text = data.decode(encoding, errors="surrogateescape").translate(escapes)
-        elif error.end >= len(data) - 4:
+        if error.end >= len(error.object) - 4:
             raise problems.truncated(name, "text file", len(data)) from None
-        else:
-            raise problems.damaged(name, "text file", f"it is not valid {encoding}") from None
-    return _with_plain_newlines(text.rstrip(_PADDING))
-
-
-def _with_plain_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        raise problems.damaged(name, "text file", f"it is not valid {error.encoding}") from None
 
 
 def skeleton_of(text: str) -> str:

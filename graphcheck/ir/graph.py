@@ -92,17 +92,18 @@ class Node:
         *("name", "op", "out", "proto", "scope"),
     )
 
-    def __init__(self, scope: Scope, name: str, proto: NodeDef) -> None:
+    def __init__(self, scope: Scope, name: str, proto: NodeDef, twin: Node | None = None) -> None:
+        """`twin` is a node that has the same proto."""
         self.scope = scope
         self.name = name
-        self.op = intern(proto.op)
+        self.op: str = twin.op if twin else intern(proto.op)
         self.proto = proto  # for its attrs and device: its name and inputs may be out of date
         self.inputs: list[Value] = []
         self.controls: tuple[Node, ...] = ()  # the nodes that it waits for
         self.out = Value(self, 0)
         self._others: dict[int | str, Value] | None = None
         self._followers: dict[Node, None] | None = None
-        self._kind: Kind | None = None
+        self._kind: Kind | None = twin.kind if twin else None
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.label}>"

@@ -5,27 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from graphcheck.schema import AttrValue
+from graphcheck.schema import AttrValue, dtypes
 
 _LABEL = "_kernel"
-_MARKS = frozenset({"_class", "_output_shapes"})
 
 
 class Kind:
-    """Of the attrs that start with `_`, only `_kernel` counts. A Const's tensor is any one's."""
-
-    __slots__ = ("attrs", "device", "functions", "marks", "op", "types")
+    """Of the attrs that start with `_`, it keeps only `_kernel`. A Const's tensor is any one's."""
 
     def __init__(self, op: str, attrs: Mapping[str, AttrValue], device: str) -> None:
         self.op = op
         self.attrs = {key: attrs[key] for key in sorted(attrs) if key[0:1] != "_" or key == _LABEL}
-        self.marks = _MARKS.intersection(attrs)  # so that most nodes need no second look
+        self.is_colocated = "_class" in attrs
+        shapes = attrs.get("_output_shapes")
+        self.recorded_outputs = None if shapes is None else len(shapes.list.shape)
         self.device = device
         self.types: dict[str, tuple[int, ...]] = {  # the dtypes in each attr that holds any
             key: (value.type,) if value.type else tuple(value.list.type)
             for key, value in self.attrs.items()
             if value.type or value.list.type
         }
+        self.dtypes = {dtypes.base(dtype) for types in self.types.values() for dtype in types}
         self.functions = [name for value in self.attrs.values() for name in functions_in(value)]
 
 
@@ -41,8 +41,10 @@ class Kinds:
             if key == "value" and op == "Const":
                 parts.append(attrs[key].WhichOneof("value"))
             elif key[:1] != "_" or key == _LABEL:
-                parts += (key, attrs[key].SerializeToString())
-            elif key in _MARKS:
+                parts += (key, attrs[key].SerializeToString(deterministic=True))
+            elif key == "_output_shapes":
+                parts.append(len(attrs[key].list.shape))
+            elif key == "_class":
                 parts.append(key)
         identity = tuple(parts)
         kind = self._known.get(identity)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
 from graphcheck.ir.build import type_attr
@@ -17,6 +17,7 @@ from graphcheck.ir.graph import (
     Value,
 )
 from graphcheck.ir.signature import arg_types, attr_or_default, output_ranges
+from graphcheck.ir.twins import Twins
 from graphcheck.schema import AttrValue, FunctionDef, GraphDef, NodeDef
 
 _COLOCATED = b"loc:@"
@@ -45,6 +46,11 @@ def tensor_name(tensor: str) -> str:
     return "{}:{}".format(*split_name(tensor))
 
 
+def short_name(tensor: str) -> str:
+    """Without its ':0'."""
+    return tensor.removesuffix(":0")
+
+
 def find_value(graph: Graph, tensor: str) -> Value | None:
     """The value of the main graph that a user or a signature names."""
     name, position = split_name(tensor)
@@ -57,21 +63,24 @@ def find_values(graph: Graph, tensors: Iterable[str]) -> list[Value]:
     return [value for tensor in tensors if (value := find_value(graph, tensor))]
 
 
-def colocated_with(node: Node) -> list[str]:
-    entries = node.attr("_class").list.s
+def colocated_with(proto: NodeDef) -> list[str]:
+    entries = proto.attr["_class"].list.s[:] if "_class" in proto.attr else ()
     return [e[len(_COLOCATED) :].decode(errors="replace") for e in entries if e[:5] == _COLOCATED]
 
 
-def read_graph(proto: GraphDef, lookup: OpLookup) -> Graph:
-    """Never fails. `lookup` defines the ops, as `targets.facts.newest_definition` does."""
+def read_graph(proto: GraphDef, lookup: OpLookup, *, share_protos: bool = False) -> Graph:
+    """Never fails. `lookup` defines the ops, as `targets.facts.newest_definition` does.
+
+    `share_protos` saves time and memory, unless the graph holds its weights: it copies each node.
+    """
     graph = Graph(proto, lookup)
+    make = Twins().node if share_protos else Node
     for function in proto.library.function:
         if function.signature.name:
             graph.functions[function.signature.name] = Scope(graph, function)
-    _Reader(graph.main, proto.node).read_main()
+    _Reader(graph.main, make).read_main(proto.node)
     for scope in graph.functions.values():
-        assert scope.function
-        _Reader(scope, scope.function.node_def).read_body(None)
+        _Reader(scope, make).read_body(None)
     return graph
 
 
@@ -82,7 +91,7 @@ def instantiate(scope: Scope, attrs: Mapping[str, AttrValue]) -> Scope:
         function.CopyFrom(scope.function)
         _fill_placeholders(function, attrs)
         body = Scope(scope.graph, function)
-        _Reader(body, function.node_def).read_body(attrs)
+        _Reader(body, Node).read_body(attrs)
     else:
         body = scope.copy_into(scope.graph)
     for fault, _ in body.misspelt:
@@ -100,27 +109,35 @@ def instantiate(scope: Scope, attrs: Mapping[str, AttrValue]) -> Scope:
 
 
 class _Reader:
-    def __init__(self, scope: Scope, protos: Iterable[NodeDef]) -> None:
-        self._scope = scope
-        scope.nodes = [Node(scope, proto.name, proto) for proto in protos]
-        scope.by_name = {node.name: node for node in scope.nodes}
+    def __init__(self, scope: Scope, make: Callable[[Scope, str, NodeDef], Node]) -> None:
+        self._scope, self._make = scope, make
         self._missing: dict[str, Node] = {}
         self._known: dict[str, list[Value]] = {}  # in a function, by reference
         self._ranges: dict[object, dict[str, range]] = {}
 
-    def read_main(self) -> None:
-        by_name = self._scope.by_name
-        for node in self._scope.nodes:
-            refs = node.proto.input[:]
+    def read_main(self, protos: Sequence[NodeDef]) -> None:
+        scope, make, by_name = self._scope, self._make, self._scope.by_name
+        unconnected = []
+        # Two walks, as a proto that is kept would hold 350 bytes for a look at its empty `input`.
+        for refs, proto in zip(map(_references, protos), protos, strict=True):
+            node = make(scope, proto.name, proto)
             try:
-                node.inputs = [by_name[ref].out for ref in refs]
+                if refs:
+                    node.inputs = [by_name[ref].out for ref in refs]
             except KeyError:
-                self._connect(node, refs)
+                unconnected.append((node, refs))
+            by_name[node.name] = node
+            scope.nodes.append(node)
+        for node, refs in unconnected:
+            self._connect(node, refs)
 
     def read_body(self, attrs: Mapping[str, AttrValue] | None) -> None:
         """With the `attrs` of a call, an argument or a result that is a list is taken apart."""
         scope, signature = self._scope, self._scope.signature
         assert scope.function
+        protos = list(scope.function.node_def)
+        scope.nodes = [self._make(scope, proto.name, proto) for proto in protos]
+        scope.by_name = {node.name: node for node in scope.nodes}
         for arg in signature.input_arg:
             types = [arg.type] if attrs is None else arg_types(signature, attrs, arg)
             if types is None:
@@ -131,8 +148,8 @@ class _Reader:
             self._known[arg.name] = values
             if attrs is not None or not (arg.number_attr or arg.type_list_attr):
                 self._known.update({f"{arg.name}:{i}": [value] for i, value in enumerate(values)})
-        for node in scope.nodes:
-            self._connect(node, node.proto.input[:])
+        for node, proto in zip(scope.nodes, protos, strict=True):
+            self._connect(node, proto.input[:])
         for arg in signature.output_arg:
             ref = scope.function.ret.get(arg.name, "")
             values = self._in_body(ref, scope.returns)
@@ -199,6 +216,10 @@ class _Reader:
             self._ranges[node if has_lists else node.op] = ranges
             return ranges
         return self._ranges[node]
+
+
+def _references(proto: NodeDef) -> list[str]:
+    return proto.input[:]
 
 
 @cache

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
+from graphcheck.ir import traits
 from graphcheck.results.inspection import Shape
 from graphcheck.schema import NodeDef, TensorProto, TensorShapeProto, dtypes
 
@@ -41,6 +43,28 @@ _STRUCT_CODES = {
 _LAST_PRODUCER_WITH_EMPTY_AS_UNKNOWN = 21
 
 
+class Storage(NamedTuple):
+    """How a tensor is written down, whatever its values."""
+
+    dtype: int
+    sizes: tuple[int, ...] | None  # as written, so perhaps negative; None for an unknown rank
+    listed: int  # values in the field of its dtype
+    content_bytes: int
+    skipped_bytes: int
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.sizes or ())
+
+
+def storage_of(tensor: TensorProto) -> Storage:
+    shape, dtype = tensor.tensor_shape, tensor.dtype
+    sizes = None if shape.unknown_rank else tuple([dim.size for dim in shape.dim[:]])
+    listed = len(getattr(tensor, value_field(dtype)))
+    return Storage(dtype, sizes, listed, len(tensor.tensor_content), skipped_bytes(tensor))
+
+
+@cache
 def value_field(dtype: int) -> str:
     """The repeated field that holds values of `dtype` when `tensor_content` does not."""
     return _VALUE_FIELDS.get(dtypes.name(dtype), "int_val")
@@ -54,7 +78,7 @@ def skipped_bytes(tensor: TensorProto) -> int:
 def shape_of(proto: TensorShapeProto) -> Shape | None:
     if proto.unknown_rank:
         return None
-    return tuple(dim.size if dim.size >= 0 else None for dim in proto.dim)
+    return tuple([size if (size := dim.size) >= 0 else None for dim in proto.dim[:]])
 
 
 def placeholder_shape(node: NodeDef, producer: int) -> Shape | None:
@@ -64,6 +88,18 @@ def placeholder_shape(node: NodeDef, producer: int) -> Shape | None:
     if shape == () and node.op == "Placeholder":
         return None if producer <= _LAST_PRODUCER_WITH_EMPTY_AS_UNKNOWN else shape
     return shape
+
+
+def recorded_shape(node: NodeDef, output: int) -> Shape | None:
+    """What `_output_shapes` says, where that can be believed. -1 stands for a sole output."""
+    record = node.attr.get("_output_shapes")
+    shapes = record.list.shape if record else ()
+    position = 0 if output < 0 and len(shapes) == 1 else output
+    # Old releases recorded a loop variable's first shape, and unused outputs as scalars.
+    is_doubtful = node.op in traits.MERGES or node.op.startswith("FusedBatchNorm")
+    if is_doubtful or not 0 <= position < len(shapes):
+        return None
+    return shape_of(shapes[position]) or None
 
 
 def element_count(tensor: TensorProto) -> int:

@@ -43,7 +43,7 @@ def legalize(work: Work, ignored: Collection[str] = ()) -> Errors:
             if finding.severity == "error" or finding.rule == "python-callback":
                 errors.setdefault(target.name, []).append(finding)
             elif finding.severity == "warning" and finding.rule not in _REPORTED_ELSEWHERE:
-                work.warnings += {finding.message} - {*work.warnings}
+                work.warn(finding.message)
     _block(work, (finding for findings in errors.values() for finding in findings))
     return errors
 

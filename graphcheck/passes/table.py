@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from graphcheck.analysis.signs import TELLTALE_OPS, UNIFORM
 from graphcheck.ir import traits
 from graphcheck.passes.manager import Pass, Stage
 
@@ -35,7 +34,7 @@ PASSES: tuple[Pass, ...] = (
         "Fixes the inputs that switch dropout, noise or batch statistics to their values for "
         "inference.",
         "training:fix_flags",
-        TELLTALE_OPS,
+        traits.TELLTALES,
         ("training-mode",),
     ),
     Pass(
@@ -50,7 +49,7 @@ PASSES: tuple[Pass, ...] = (
         "dropout",
         "Removes dropout that keeps every element.",
         "branches:remove_idle_dropout",
-        UNIFORM,
+        traits.UNIFORM,
     ),
     Pass(
         "freeze",
@@ -58,7 +57,7 @@ PASSES: tuple[Pass, ...] = (
         "Takes out dropout and batch statistics that have no switch, in a training graph or with "
         "`--inference`, and warns of what stays.",
         "training:leave_training",
-        TELLTALE_OPS,
+        traits.TELLTALES,
     ),
     Pass(
         "freeze",
@@ -241,6 +240,14 @@ PASSES: tuple[Pass, ...] = (
         "Writes out the zeros or repeated values that a constant leaves to its reader.",
         "constants:write_out_values",
         cures=("kernel-limit",),
+    ),
+    Pass(
+        "legalize",
+        "xla-marks",
+        "Takes the mark for XLA off a function whose grouped convolution is to be split, as XLA "
+        "takes minutes to compile the parts.",
+        "xla_marks:drop_marks",
+        frozenset({"Conv2D", "Conv3D"}),
     ),
     Pass(
         "legalize",

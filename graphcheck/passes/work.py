@@ -68,6 +68,11 @@ class Work:
         return [*self.fetched, *self.init]
 
     @property
+    def named(self) -> set[Node]:
+        """The nodes that a user feeds, fetches or runs."""
+        return {*(value.node for value in self.fetched), *self.init}
+
+    @property
     def facts(self) -> Facts:
         """True of the graph as it is now. A loop that edits should hold on to one."""
         if self._facts is None or self._facts[0] != self.graph.edits:
@@ -94,6 +99,10 @@ class Work:
         """Report an edit of some nodes. Those with the same words become one `Change`."""
         if labels := _labels(nodes):
             self._changes.setdefault((rewrite, message), {}).update(labels)
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
 
     def block(self, op: str, reason: str, nodes: Iterable[Node | str]) -> None:
         """Report nodes that were left as they are although a target rejects them."""
@@ -128,7 +137,7 @@ class Work:
         main, changed = self.graph.main, []
         for node in main.nodes:
             if "_class" in node.attrs:
-                peers = colocated_with(node)
+                peers = colocated_with(node.proto)
                 if len(present := [name for name in peers if name in main.by_name]) < len(peers):
                     node.set_attrs(_class=colocation(present))
                     changed.append(node)

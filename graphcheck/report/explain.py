@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphcheck.report.terminal import Line, Span, shortened, table, wrapped
-from graphcheck.results.explanation import Diagnosis, Explanation, Forecast
+from graphcheck.results.explanation import Diagnosis, Explanation, NextErrors
 from graphcheck.text import count_of
 
 _ROLES = {"raised": "raised at", "defined": "defined at", "called": "called at"}
@@ -52,10 +52,10 @@ def _fix_lines(diagnosis: Diagnosis, indent: int) -> list[Line]:
     return lines
 
 
-def _forecast_lines(forecast: Forecast) -> list[Line]:
+def _forecast_lines(forecast: NextErrors) -> list[Line]:
     if not forecast.findings:
-        return [f"next: no other error is predicted for the model on TensorFlow {forecast.version}"]
-    lines: list[Line] = [[Span("next: ", "error"), f"predicted on TensorFlow {forecast.version}"]]
+        return [f"next: no other error is predicted for the model on {forecast.title}"]
+    lines: list[Line] = [[Span("next: ", "error"), f"predicted on {forecast.title}"]]
     for finding in forecast.findings:
         count = f" ({count_of(len(finding.nodes), 'node')})" if finding.nodes else ""
         lines += wrapped(finding.message + count, 4, lead=["  ", Span(finding.rule, "bold"), "  "])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 COMMAND = r"graphcheck (?:inspect|reexport|compare|gate|explain|targets|rules) .*"
 # A command runs to the end of its line, or stands in backticks.
-_COMMAND = re.compile(rf"(?:^ *|(?<=: )){COMMAND}|`[^` ]* [^`]*`")
+_COMMAND = rf"(?:^ *|(?<=: )){COMMAND}|`[^` ]* [^`]*`"
 
 
 def columns_of(text: str) -> int:
@@ -20,7 +20,8 @@ def columns_of(text: str) -> int:
 
 def pieces(text: str, columns: int, kept: set[int]) -> Iterator[tuple[int, int, int]]:
     """The indent, start and end of each part of `text`. No break falls at a place in `kept`."""
-    kept = kept | {at for m in _COMMAND.finditer(text) for at in range(m.start() + 1, m.end())}
+    commands = re.finditer(_COMMAND, text)
+    kept = kept | {at for m in commands for at in range(m.start() + 1, m.end())}
     margin = len(text) - len(text.lstrip())
     # A table's last column goes on below itself, if that leaves it room.
     gaps = [m.end() for m in re.finditer(r"(?<=\S)  +", text) if m.end() <= columns * 0.4]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from itertools import groupby
 
 from graphcheck.report.inspection import (
@@ -10,15 +9,16 @@ from graphcheck.report.inspection import (
     note_lines,
     outlook_lines,
     problem_lines,
-    target_note_lines,
 )
 from graphcheck.report.matrix import LEGEND, Mark, Matrix
 from graphcheck.report.terminal import FAILED, PASSED, Cell, Line, Span, table, width, wrapped
-from graphcheck.report.wording import suppression_text, tally
+from graphcheck.report.wording import suppression_text, tally, target_notes
 from graphcheck.results.gate import GateResult, ModelResult
+from graphcheck.versions import FAMILIES, line_of, split_name, titled
 
 _SYMBOLS: dict[Mark, Span] = {
     "runs": PASSED,
+    "converts": PASSED,
     "fixable": Span("~", "warning"),
     "blocked": FAILED,
     "unreadable": Span("?", "error"),
@@ -32,13 +32,12 @@ _STATUSES = {
 
 
 def gate_lines(result: GateResult, *, verbose: bool = False) -> list[Line]:
-    notes = target_note_lines([model.inspection for model in result.models if model.inspection])
-    notes += [line for remark in result.remarks for line in note_lines(remark)]
+    notes = target_notes([model.inspection for model in result.models if model.inspection])
     return joined(
         [
             *(_model_lines(model, result.fail_on, verbose) for model in result.models),
             _matrix_lines(result) if result.models else [],
-            notes,
+            [line for note in (*notes, *result.remarks) for line in note_lines(note)],
             [[FAILED if result.exit_status else PASSED, " ", Span(tally(result), "bold")]],
         ]
     )
@@ -64,23 +63,27 @@ def _matrix_lines(result: GateResult) -> list[Line]:
     matrix = Matrix.of(result)
     room = width() - min(40, max(len(model.path) for model in result.models)) - len("ERROR  ")
     fits = sum(len(heading) + 2 for heading in matrix.headings) <= room
-    headings, rows = _columns(matrix) if fits else _strips(matrix)
-    if not fits and 3 * len(matrix.headings) + len("ERROR ") > width():
+    families, headings = ("", [matrix.headings]) if fits else _stacked(matrix)
+    if not fits and len(" ".join(["ERROR", *headings[-1]])) >= width():
         return _listed(result, matrix)
-    lines = table(
-        [["", *heading, ""] for heading in headings]
-        + [
-            [_STATUSES[model.status(result.fail_on)], *row, model.path]
-            for model, row in zip(result.models, rows, strict=True)
-        ],
-        gap=2 if fits else 1,
-    )
-    legend: list[Cell] = []
-    for mark in matrix.marks:
-        legend += [_SYMBOLS[mark], Span(f" {LEGEND[mark]}   ", "dim")]
-    if fits:
-        return [*lines, legend]
-    return [*lines, legend, Span("A column holds from its release up to the next one.", "dim")]
+    rows: list[list[Cell]] = [["", Span(families, "bold")]] if families else []
+    rows += [["", *(Span(text, "bold") for text in row), ""] for row in headings]
+    for model, marks in zip(result.models, matrix.rows, strict=True):
+        status = _STATUSES[model.status(result.fail_on)]
+        rows.append([status, *(_SYMBOLS[mark] for mark in marks), model.path])
+    lines = [*table(rows, gap=2 if fits else 1), *_legend_lines(matrix)]
+    if not fits:
+        lines.append(Span("A column holds from its release up to the next one.", "dim"))
+    return lines
+
+
+def _legend_lines(matrix: Matrix) -> list[list[Span]]:
+    lines: list[list[Span]] = [[]]
+    for symbol, meaning in matrix.legend(_SYMBOLS).items():
+        if sum(len(span.text) for span in lines[-1]) + len(meaning) + 2 > width():
+            lines.append([])
+        lines[-1] += [symbol, Span(f" {meaning}   ", "dim")]
+    return lines
 
 
 def _listed(result: GateResult, matrix: Matrix) -> list[Line]:
@@ -90,22 +93,26 @@ def _listed(result: GateResult, matrix: Matrix) -> list[Line]:
         lines.append([_STATUSES[model.status(result.fail_on)], "  ", model.path])
         for mark in (mark for mark in matrix.marks if mark in row):
             headings = [name for name, own in zip(matrix.headings, row, strict=True) if own == mark]
-            text = f"{LEGEND[mark]}: {', '.join(headings)}"
+            releases = ", ".join(headings)
+            text = f"{LEGEND[mark]}: {titled(releases) if matrix.is_mixed else releases}"
             lines += wrapped(text, 4, lead=["  ", _SYMBOLS[mark], " "])
     return lines
 
 
-def _columns(matrix: Matrix) -> tuple[list[list[Cell]], list[list[Cell]]]:
-    headings: list[Cell] = [Span(heading, "bold") for heading in matrix.headings]
-    return [headings], [[_SYMBOLS[mark] for mark in row] for row in matrix.rows]
-
-
-def _strips(matrix: Matrix) -> tuple[list[list[Cell]], list[list[Cell]]]:
-    """For many columns: each one's first release, with its major number on the line above."""
-    firsts = (re.sub(r"^(\D)\D*", r"\1", heading).split(" ")[0] for heading in matrix.headings)
-    starts = [first.split(".") for first in firsts]  # Keras 3.4 is K3.4 here
-    majors: list[Cell] = []
-    for major, group in groupby(start[0] for start in starts):
-        majors += [Span(f"{major}.", "bold"), *[""] * (len(list(group)) - 1)]
-    minors: list[Cell] = [Span(".".join(start[1:2]), "bold") for start in starts]
-    return [majors, minors], _columns(matrix)[1]
+def _stacked(matrix: Matrix) -> tuple[str, list[list[str]]]:
+    """Headings for many columns: a line of families, over each column's major and minor number."""
+    families = ""
+    majors: list[str] = []
+    minors: list[str] = []
+    for family, names in groupby(matrix.firsts, lambda name: split_name(name)[0]):
+        start, previous = len(minors), None
+        for name in names:
+            major, dot, minor = split_name(line_of(name))[1].rpartition(".")
+            majors.append("" if major == previous else major + dot)
+            minors.append(minor.ljust(len(majors[-1])))
+            previous = major
+        if matrix.is_mixed:
+            title = FAMILIES[family].ljust(len(" ".join(minors[start:])))
+            minors[-1] += " " * (len(title) - len(" ".join(minors[start:])))
+            families += f"{title} "
+    return families, [majors, minors]

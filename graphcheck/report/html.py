@@ -11,12 +11,12 @@ from markupsafe import Markup
 
 from graphcheck import __version__
 from graphcheck.report import wording
-from graphcheck.report.matrix import LEGEND, Mark, Matrix, release_marks
+from graphcheck.report.matrix import LEGEND, Mark, Matrix, release_marks, target_marks
 from graphcheck.report.terminal import shortened
-from graphcheck.results.gate import GateResult
+from graphcheck.results.gate import GateResult, ModelResult
 from graphcheck.results.inspection import Inspection, Neighbourhood
 from graphcheck.text import count_of, printable, shape_text
-from graphcheck.versions import line_of, short_title
+from graphcheck.versions import line_of, short_title, title_of
 
 _BOX_WIDTH, _BOX_HEIGHT = 150, 34
 _COLUMN_STEP, _ROW_STEP = 186, 42
@@ -66,6 +66,7 @@ def render(result: GateResult) -> str:
         label=lambda name: shortened(name, _LABEL_LENGTH),
         unkeyed=lambda specs: [(None, spec) for spec in specs],
         strips=_strips,
+        off_the_strips=_off_the_strips,
         drawing=_drawing,
         box_size=(_BOX_WIDTH, _BOX_HEIGHT),
     )
@@ -84,6 +85,13 @@ def _strips(inspection: Inspection) -> list[tuple[str, list[_Tile]]]:
     ]
     by_major = groupby(tiles, lambda tile: tile.version.partition(".")[0])
     return [(major, list(group)) for major, group in by_major]
+
+
+def _off_the_strips(model: ModelResult, inspection: Inspection) -> list[tuple[str, Mark]]:
+    """The targets that have no tile, such as ONNX."""
+    tiled = set(map(line_of, inspection.releases))
+    marks = target_marks(model).items()
+    return [(title_of(name), mark) for name, mark in marks if line_of(name) not in tiled]
 
 
 def _drawing(neighbourhood: Neighbourhood) -> _Drawing:

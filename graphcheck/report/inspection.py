@@ -21,13 +21,13 @@ from graphcheck.report.wording import (
     next_step,
     node_noun,
     reach,
-    releases_text,
-    titled_releases,
+    target_notes,
+    targets_text,
 )
-from graphcheck.results.gate import Problem, by_cause, problems_of
 from graphcheck.results.inspection import SESSION, Inspection, ModelSummary, Signature, TensorSpec
+from graphcheck.results.problems import Problem, by_cause, problems_of
 from graphcheck.text import count_of, listing, shape_text
-from graphcheck.versions import RUNTIMES
+from graphcheck.versions import RUNTIMES, releases_text, titled
 
 _TENSORS_SHOWN = 8
 _NODES_SHOWN = 3
@@ -50,7 +50,7 @@ def inspection_lines(
         _model_lines(inspection.model, verbose),
         _op_lines(inspection.model) if ops else [],
         problem_lines(by_cause(problems_of(inspection)), inspection, verbose),
-        target_note_lines([inspection]),
+        [line for note in target_notes([inspection]) for line in note_lines(note)],
         [*table(reach(inspection)), *_verdict_lines(inspection), *_next_lines(inspection)],
     ]
     return joined(sections)
@@ -114,7 +114,7 @@ def _heading(message: str, group: Sequence[Problem], inspection: Inspection) -> 
     lines = wrapped(message, _INDENT, lead=lead)
     versions = dict.fromkeys(version for problem in group for version in problem.versions)
     if 0 < len(versions) < len({verdict.name for verdict in inspection.targets}):
-        lines += wrapped(f"on {releases_text(versions, inspection.releases)}", _INDENT)
+        lines += wrapped(f"on {targets_text(versions, inspection)}", _INDENT)
     return lines
 
 
@@ -133,11 +133,6 @@ def _next_lines(inspection: Inspection, indent: int = 0) -> list[Line]:
         return [[" " * indent, Span("fix: ", "good"), Span(inspection.fix, "command")]]
     step = next_step(inspection)
     return wrapped(step, indent + 6, lead=[" " * indent, Span("next: ", "good")]) if step else []
-
-
-def target_note_lines(inspections: Sequence[Inspection]) -> list[Line]:
-    notes = (note for one in inspections for verdict in one.targets for note in verdict.notes)
-    return [line for note in dict.fromkeys(notes) for line in note_lines(note)]
 
 
 def note_lines(note: str, indent: int = 0) -> list[Line]:
@@ -212,13 +207,12 @@ def _op_lines(model: ModelSummary) -> list[Line]:
 def _verdict_lines(inspection: Inspection) -> list[Line]:
     """A line for each outcome, the failures last next to what to do about them."""
     outcomes: dict[tuple[bool, bool], list[str]] = {}
-    converted = [verdict for verdict in inspection.targets if verdict.family in RUNTIMES]
-    for verdict in (each for each in inspection.targets if each not in converted):
+    for verdict in (each for each in inspection.targets if each.family not in RUNTIMES):
         outcomes.setdefault((verdict.compatible, verdict.executed), []).append(verdict.name)
     noun = "model" if inspection.model.format == "keras" else "graph"
     lines: list[Line] = []
     for (compatible, executed), versions in sorted(outcomes.items(), reverse=True):
-        releases = titled_releases(versions, inspection.releases)
+        releases = titled(releases_text(versions, inspection.releases))
         verb = "can run" if compatible else "cannot run"
         lines.append(
             [
@@ -232,7 +226,7 @@ def _verdict_lines(inspection: Inspection) -> list[Line]:
             lines.append(
                 Span(f"  judged: {_USES[use]}, through {_LOADERS.get(loader, loader)}", "dim")
             )
-    for verdict in converted:
+    for verdict in (each for each in inspection.targets if each.family in RUNTIMES):
         mark, verb = (PASSED, "can") if verdict.compatible else (FAILED, "cannot")
         text = f" This {noun} {verb} be converted to {verdict.title}"
         lines.append([mark, Span(text, "bold"), Span(" (predicted)", "dim")])

@@ -5,8 +5,9 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from graphcheck.report.wording import problem_text, suppression_text
-from graphcheck.results.gate import GateResult, ModelResult, Problem
+from graphcheck.results.gate import GateResult, ModelResult
 from graphcheck.results.inspection import Inspection
+from graphcheck.results.problems import Problem
 from graphcheck.text import printable
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from graphcheck.commands.gate.git import top_folder
 from graphcheck.commands.gate.patterns import relative
 
 
@@ -12,8 +13,6 @@ def file_of(model_path: str) -> str:
     path = Path(model_path)
     graph_files = (path, path / "saved_model.pb", path / "saved_model.pbtxt", Path(f"{path}.meta"))
     file = next(filter(Path.is_file, (*graph_files, *path.parents)), path)  # last, its archive
-    here = Path.cwd()
     # Annotations are placed by their path in the repository, wherever the command ran.
-    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-    name = relative(file, root)
+    name = relative(file, top_folder(Path.cwd()) or Path.cwd())
     return file.resolve().as_posix() if name.startswith("../") else name

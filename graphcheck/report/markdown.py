@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import re
 
-from graphcheck.report.matrix import LEGEND, Mark, Matrix
-from graphcheck.report.wording import advice, model_facts, node_noun, reach, releases_text, tally
-from graphcheck.results.gate import GateResult, ModelResult, Problem
+from graphcheck.report.matrix import Mark, Matrix
+from graphcheck.report.wording import (
+    advice,
+    model_facts,
+    node_noun,
+    reach,
+    tally,
+    target_notes,
+    targets_text,
+)
+from graphcheck.results.gate import GateResult, ModelResult
 from graphcheck.results.inspection import Inspection
+from graphcheck.results.problems import Problem
 from graphcheck.text import count_of, printable
 
 _SYMBOLS: dict[Mark, str] = {
     "runs": "✅",
+    "converts": "✅",
     "fixable": "🔧",
     "blocked": "❌",
     "unreadable": "❓",
@@ -28,8 +38,7 @@ def render(result: GateResult) -> str:
     for model in result.models:
         if model.error or model.counted or len(result.models) == 1:
             blocks += _model_blocks(model)
-    verdicts = (v for model in result.models if model.inspection for v in model.inspection.targets)
-    notes = dict.fromkeys(note for verdict in verdicts for note in verdict.notes)
+    notes = target_notes([model.inspection for model in result.models if model.inspection])
     blocks += [f"> {_text(remark)}" for remark in (*notes, *result.remarks)]
     return "\n\n".join(blocks) + "\n"
 
@@ -43,7 +52,7 @@ def _matrix_blocks(result: GateResult) -> list[str]:
         rows.append(
             [name, _STATUSES[model.status(result.fail_on)], *map(_SYMBOLS.__getitem__, marks)]
         )
-    legend = ", ".join(f"{_SYMBOLS[mark]} {LEGEND[mark]}" for mark in matrix.marks)
+    legend = ", ".join(map(" ".join, matrix.legend(_SYMBOLS).items()))
     return ["\n".join(f"| {' | '.join(row)} |" for row in rows), legend]
 
 
@@ -66,7 +75,7 @@ def _item(problem: Problem, inspection: Inspection) -> str:
     finding = problem.finding
     lines = [f"- **{finding.severity}** `{finding.rule}` {_text(finding.message)}"]
     if problem.versions:
-        lines.append(f"  - on {_text(releases_text(problem.versions, inspection.releases))}")
+        lines.append(f"  - on {_text(targets_text(problem.versions, inspection))}")
     if finding.nodes:
         names = ", ".join(map(_code, finding.nodes[:_NODES_SHOWN]))
         more = ", …" if len(finding.nodes) > _NODES_SHOWN else ""

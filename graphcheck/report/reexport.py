@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphcheck.report import terminal
 from graphcheck.report.snippets import snippet
 from graphcheck.report.terminal import Line, Span
 from graphcheck.results.export import Export, Port
-from graphcheck.results.verification import Verification
 from graphcheck.targets import catalog
+from graphcheck.targets.keras import catalog as keras_catalog
 from graphcheck.text import count_of, listing, shape_text, size_text
-from graphcheck.versions import RUNTIMES, title_of, titled
+from graphcheck.versions import (
+    FAMILIES,
+    KERAS,
+    RUNTIMES,
+    TENSORFLOW,
+    line_of,
+    releases_text,
+    split_name,
+    title_of,
+    titled,
+)
 
 _FORMS = {
     "frozen": "frozen graph",
@@ -19,12 +31,13 @@ _FORMS = {
     "onnx": "ONNX model",
     "tflite": "TFLite model",
 }
+_MOST_LISTED = 3  # of the targets; more are joined into ranges
 _SAVED_ANEW = "the same layers are saved anew, in the form that the target reads"
 
 
 def report_lines(export: Export) -> list[Line]:
     facts = [_FORMS[export.form], *([size_text(export.size_bytes)] if export.written else [])]
-    facts.append(f"for {titled(_targets_text(export.targets))}")
+    facts.append(f"for {_title(export.targets, export)}")
     verb = "wrote " if export.written else "would write "
     lines: list[Line] = [[verb, Span(export.output, "bold"), "  ", ", ".join(facts)]]
     rows = [_port_row("in", port) for port in export.inputs]
@@ -51,14 +64,13 @@ def report_lines(export: Export) -> list[Line]:
             Span("To run it:", "bold"),
             *(Span(f"  {line}", "code") for line in snippet(export)),
         ]
-        lines += ["", *_verification_lines(export.verification, RUNTIMES.get(export.form))]
+        lines += ["", *_verification_lines(export)]
     return lines
 
 
-def _targets_text(versions: tuple[str, ...]) -> str:
-    if len(versions) > 3 and set(versions) <= set(catalog.versions()):
-        return catalog.spans_of(versions)
-    return ", ".join(name if name[:1].isdigit() else title_of(name) for name in versions)
+def _title(targets: Sequence[str], export: Export) -> str:
+    known = keras_catalog.names() if export.form == "keras" else catalog.versions()
+    return titled(releases_text(targets, known if len(targets) > _MOST_LISTED else ()))
 
 
 def _port_row(label: str, port: Port) -> list[terminal.Cell]:
@@ -70,14 +82,25 @@ def _port_row(label: str, port: Port) -> list[terminal.Cell]:
     return [label, Span(port.name, "name"), port.dtype or "", shape_text(port.shape), remark]
 
 
-def _verification_lines(verification: Verification, runtime: str | None) -> list[Line]:
+def _ran_in(export: Export) -> str:
+    """Empty if nothing ran the result. A release of Keras runs on some TensorFlow."""
+    verification = export.verification
+    versions = ", ".join(filter(None, (verification.ran_on, *verification.also_ran_on)))
+    if not versions:
+        return ""
+    where = f"{RUNTIMES.get(export.form, FAMILIES[TENSORFLOW])} {versions}"
+    at_hand = (line_of(name) for name in export.targets if name not in verification.not_run_on)
+    keras = [line for family, line in map(split_name, at_hand) if family == KERAS]
+    return f"{where} with Keras {', '.join(keras)}" if keras else where
+
+
+def _verification_lines(export: Export) -> list[Line]:
+    verification, where = export.verification, _ran_in(export)
     if verification.status == "passed":
-        where = listing([verification.ran_on or "", *verification.also_ran_on])
-        text = (
-            f"verified in {runtime or 'TensorFlow'} {where}: the largest difference from the source"
-        )
-        if verification.reference_ran_on not in (None, verification.ran_on):
-            text += f" (run in {'TensorFlow ' * bool(runtime)}{verification.reference_ran_on})"
+        text = f"verified in {where}: the largest difference from the source"
+        reference = verification.reference_ran_on
+        if reference and (reference != verification.ran_on or export.form in RUNTIMES):
+            text += f" (run in {title_of(reference)})"
         text += f" is {verification.max_abs_diff or 0:.2g}"
         lines = terminal.wrapped(text, 2, lead=[terminal.PASSED, " "])
     else:
@@ -85,12 +108,10 @@ def _verification_lines(verification: Verification, runtime: str | None) -> list
         lines = terminal.wrapped(verification.reason or "", 2, lead=lead)
     for note in verification.notes:
         lines += terminal.wrapped(note, 2, "dim")
-    if runtime:
+    if export.form in RUNTIMES:
         return lines
     if absent := verification.not_run_on:
-        lines += terminal.wrapped(f"Not installed here: {titled(_targets_text(absent))}.", 2, "dim")
-    ran_on = [version for version in (verification.ran_on, *verification.also_ran_on) if version]
-    if not ran_on:
+        lines += terminal.wrapped(f"Not installed here: {_title(absent, export)}.", 2, "dim")
+    if not where:
         return [*lines, "No release ran the result; for every one it is only predicted to run."]
-    where = ", ".join(ran_on)
-    return [*lines, f"The result ran in TensorFlow {where}; any other release is predicted."]
+    return [*lines, f"The result ran in {where}; any other release is predicted."]

@@ -15,8 +15,9 @@ from graphcheck.checks.keras.rules import KERAS_RULES
 from graphcheck.checks.registry import RULES
 from graphcheck.report.locations import file_of
 from graphcheck.report.wording import problem_text, suppression_text
-from graphcheck.results.gate import BASELINE_RULES, GateResult, Problem, by_cause
+from graphcheck.results.gate import BASELINE_RULES, GateResult
 from graphcheck.results.inspection import SEVERITY_RANK, Inspection
+from graphcheck.results.problems import Problem, by_cause
 from graphcheck.text import printable
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"

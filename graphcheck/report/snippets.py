@@ -72,7 +72,7 @@ def _for_function(export: Export, inputs: dict[str, Port]) -> list[str]:
 
 def _for_signature(export: Export, inputs: dict[str, Port]) -> list[str]:
     """Nothing, if it is not certain by which keywords the signature is called."""
-    from graphcheck.commands.reexport.saved_model.write import signature_keys
+    from graphcheck.formats.write.saved_model import signature_keys
 
     keys = signature_keys(export.inputs)
     pairs = zip(keys, export.inputs, strict=True)

@@ -41,14 +41,15 @@ _NARROWEST = 30
 
 # A command, a range of releases, a count in brackets, or else a word.
 _UNBROKEN = rf"(?:^|(?<=: )){COMMAND}|`[^`]*`\S*|\S+ – \S+|\([\d,]+ \w+\)|\S+"
-_RICH_STYLES = {
-    "error": "bold red",
-    "warning": "yellow",
-    "note": "blue",
-    "good": "green",
-    "name": "cyan",
-    "command": "bold",
-    "code": "none",
+_ANSI_CODES = {
+    "error": "1;31",  # bold red
+    "warning": "33",  # yellow
+    "note": "34",  # blue
+    "good": "32",  # green
+    "name": "36",  # cyan
+    "bold": "1",
+    "command": "1",
+    "dim": "2",
 }
 _ASCII_SYMBOLS = {"✓": "+", "✗": "x", "…": "...", "–": "-", "—": "-", "→": "->", "×": "x", "·": "."}
 
@@ -58,11 +59,9 @@ def write(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     if columns := _columns(stream):
         lines = [part for line in lines for part in _folded(line, columns, stream)]
+    text = _coloured(lines) if _wants_colour(stream) else plain(lines)
     with printing_to(stream):
-        if _wants_colour(stream):
-            _write_coloured(lines, stream)
-        else:
-            stream.write(_encodable(plain(lines), stream))
+        stream.write(_encodable(text, stream))
 
 
 def write_document(text: str, stream: TextIO | None = None) -> None:
@@ -205,24 +204,17 @@ def _wants_colour(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def _write_coloured(lines: Iterable[Line], stream: TextIO) -> None:
-    # Late: a pipe should not pay for the import.
-    from rich.console import Console
-    from rich.segment import Segment, Segments
-    from rich.style import Style as RichStyle
+def _coloured(lines: Iterable[Line]) -> str:
+    if sys.platform == "win32":
+        import colorama
 
-    class Raising(Console):
-        def on_broken_pipe(self) -> None:
-            raise BrokenPipeError  # rich would exit 1, which here means findings
+        colorama.just_fix_windows_console()  # which reads the codes only once it is told to
 
-    segments = []
-    for line in lines:
-        for text, style in _spans(line):
-            rich_style = RichStyle.parse(_RICH_STYLES.get(style, style)) if style else None
-            segments.append(Segment(_encodable(text, stream), rich_style))
-        segments.append(Segment.line())
-    console = Raising(file=stream, force_terminal=True, color_system="standard")
-    console.print(Segments(segments), crop=False)
+    def painted(span: Span) -> str:
+        code = _ANSI_CODES.get(span.style)
+        return f"\x1b[{code}m{span.text}\x1b[0m" if code and span.text else span.text
+
+    return "".join("".join(map(painted, _spans(line))) + "\n" for line in lines)
 
 
 def _encodable(text: str, stream: TextIO) -> str:

@@ -4,34 +4,38 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from graphcheck.results.gate import GateResult, Problem
 from graphcheck.results.inspection import Finding, Inspection, ModelSummary
+from graphcheck.results.problems import Problem
 from graphcheck.text import count_of, listing, size_text
 from graphcheck.versions import (
     KERAS,
     RUNTIMES,
     TENSORFLOW,
     name_of,
-    short_title,
+    releases_text,
     spans,
     title_of,
     titled,
 )
 
-
-def releases_text(versions: Iterable[str], catalog: Sequence[str]) -> str:
-    """One release by its full number, several as ranges."""
-    distinct = list(dict.fromkeys(versions))
-    if len(distinct) == 1:
-        return short_title(distinct[0])
-    others = [short_title(version) for version in distinct if version not in catalog]
-    ranges = [spans(distinct, catalog)] if len(others) < len(distinct) else []
-    return ", ".join(ranges + others) or "none"
+if TYPE_CHECKING:
+    from graphcheck.results.gate import GateResult
 
 
-def titled_releases(versions: Iterable[str], catalog: Sequence[str]) -> str:
-    return titled(releases_text(versions, catalog))
+def targets_text(versions: Iterable[str], inspection: Inspection) -> str:
+    return _unmistakable(releases_text(versions, inspection.releases), inspection)
+
+
+def mixes_families(inspection: Inspection) -> bool:
+    """Bare numbers will do only where they can be no other family's than TensorFlow's."""
+    families = {verdict.family for verdict in inspection.targets}
+    return inspection.model.format == "keras" or not families <= {TENSORFLOW}
+
+
+def _unmistakable(releases: str, inspection: Inspection) -> str:
+    return titled(releases) if mixes_families(inspection) else releases
 
 
 def node_noun(model: ModelSummary) -> str:
@@ -58,10 +62,13 @@ def reach(inspection: Inspection) -> list[tuple[str, str]]:
     """Which releases run the model, with and without a re-export."""
     if not inspection.releases:
         return []
-    rows = [("runs as it is", spans(inspection.runs_on, inspection.releases))]
+    rows = {"runs as it is": inspection.runs_on}
     if set(inspection.runs_after_reexport) - set(inspection.runs_on):
-        rows.append(("after re-export", spans(inspection.runs_after_reexport, inspection.releases)))
-    return rows
+        rows["after re-export"] = inspection.runs_after_reexport
+    return [
+        (label, _unmistakable(spans(names, inspection.releases), inspection))
+        for label, names in rows.items()
+    ]
 
 
 def next_step(inspection: Inspection) -> str | None:
@@ -95,7 +102,7 @@ def problem_text(problem: Problem, inspection: Inspection) -> list[str]:
     finding = problem.finding
     lines = [finding.message]
     if problem.versions:
-        lines.append(f"On {titled_releases(problem.versions, inspection.releases)}.")
+        lines.append(f"On {titled(releases_text(problem.versions, inspection.releases))}.")
     if finding.nodes:
         count = count_of(len(finding.nodes), node_noun(inspection.model))
         lines.append(f"{count}: {listing(finding.nodes)}")
@@ -126,3 +133,15 @@ def tally(result: GateResult) -> str:
         if count:
             text += f"; {count_of(count, 'finding')} {words}"
     return text
+
+
+def target_notes(inspections: Sequence[Inspection]) -> list[str]:
+    """Each note of a verdict once. One that holds for only some of the models names them."""
+    paths: dict[str, list[str]] = {}
+    for one in inspections:
+        for note in dict.fromkeys(note for verdict in one.targets for note in verdict.notes):
+            paths.setdefault(note, []).append(one.model.path)
+    return [
+        note if len(some) == len(inspections) else f"{listing(some)}: {note}"
+        for note, some in paths.items()
+    ]

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from graphcheck.results.inspection import SCHEMA_VERSION, Finding
+from graphcheck.versions import TENSORFLOW, name_of, title_of
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,16 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class NextErrors:
     """What else the model would meet in the release that seems to be running."""
 
     version: str
     findings: tuple[Finding, ...]
+    family: str = TENSORFLOW
+
+    @property
+    def title(self) -> str:
+        return title_of(name_of(self.family, self.version))
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Explanation:
     diagnoses: tuple[Diagnosis, ...]  # likeliest root cause first
     noise: dict[str, int] = field(default_factory=dict)  # harmless messages, counted by kind
     unexplained: str | None = None  # the log's last error, if no diagnosis covers it
-    forecast: Forecast | None = None  # only with a model
+    forecast: NextErrors | None = None  # only with a model
     notes: tuple[str, ...] = ()
 
     @property
@@ -74,6 +80,7 @@ class Explanation:
             "diagnoses": [diagnosis.to_json() for diagnosis in self.diagnoses],
             "unexplained": self.unexplained,
             "next_on": forecast.version if forecast else None,
+            "next_family": forecast.family if forecast else None,
             "next": [finding.to_json() for finding in forecast.findings] if forecast else [],
             "noise": dict(self.noise),
             "notes": list(self.notes),

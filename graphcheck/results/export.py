@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from graphcheck.errors import RefusedError
 from graphcheck.results.changes import Change
@@ -12,7 +12,16 @@ from graphcheck.results.inspection import SCHEMA_VERSION, Shape, TensorSpec
 from graphcheck.results.verification import Verification
 
 Form = Literal["frozen", "pbtxt", "saved-model", "keras", "onnx", "tflite"]
-FORMS: tuple[Form, ...] = ("frozen", "pbtxt", "saved-model", "keras", "onnx", "tflite")
+FORMS: tuple[Form, ...] = get_args(Form)
+FORM_BY_ENDING: dict[str, Form] = {
+    ".pb": "frozen",
+    ".pbtxt": "pbtxt",
+    ".keras": "keras",
+    ".h5": "keras",
+    ".hdf5": "keras",
+    ".onnx": "onnx",
+    ".tflite": "tflite",
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,8 @@ class ExportRefusedError(RefusedError):
         self.facts = facts or {}
 
     def to_json(self) -> dict[str, object]:
-        return {**super().to_json(), **self.facts}
+        plain = super().to_json()
+        return {**plain, **self.facts, "blockers": self.facts.get("blockers") or plain["blockers"]}
 
 
 def unverified(verification: Verification, otherwise: str) -> ExportRefusedError:

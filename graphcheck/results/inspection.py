@@ -54,6 +54,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class TensorSpec:
+    """An input or an output."""
+
     name: str  # with its ":0"
     dtype: str | None = None
     shape: Shape | None = None  # None: even the rank is unknown
@@ -65,6 +67,8 @@ class TensorSpec:
 
 @dataclass(frozen=True)
 class Signature:
+    """One way to call a SavedModel."""
+
     key: str
     inputs: dict[str, TensorSpec]
     outputs: dict[str, TensorSpec]
@@ -81,6 +85,8 @@ class Signature:
 
 @dataclass(frozen=True)
 class ModelSummary:
+    """What a model is, whatever the target."""
+
     path: str
     format: str  # a `formats.model.Format`
     description: str  # for people: "frozen graph", "checkpoint"
@@ -158,6 +164,8 @@ class Neighbourhood:
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `inspect` found."""
+
     model: ModelSummary
     targets: tuple[Verdict, ...]
     releases: tuple[str, ...] = ()  # the name of every catalog release, oldest first

@@ -9,6 +9,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Interpreter:
+    """With how it is to be started."""
+
     python: Path
     op_libraries: tuple[str, ...] = ()  # absolute paths, loaded at start
     imports: tuple[str, ...] = ()

@@ -1,13 +1,14 @@
 """The releases that ship with graphcheck, captured from the real wheels.
 
-`data/releases.json` has their headers. `data/ops.txt` has a line an op: its name, a tab, and JSON
-`[definitions, kernel lists, runs]`, where a run is `[first, last, definition, kernels, flags]`
-over the positions of the releases.
+`data/releases.json` has their headers. `data/ops.txt` has a line an op, in sorted order: its name,
+a tab, and JSON `[definitions, kernel lists, runs]`, where a run is
+`[first, last, definition, kernels, flags]` over the positions of the releases.
 """
 
 from __future__ import annotations
 
 import json
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -63,18 +64,20 @@ def history(name: str) -> tuple[Op | None, ...]:
 
 
 def op_names() -> list[str]:
-    return [name.decode() for name in _lines()]
+    return [line.partition(b"\t")[0].decode() for line in _lines()]
 
 
 @cache
-def _lines() -> dict[bytes, bytes]:
-    lines = (DATA / "ops.txt").read_bytes().splitlines()
-    return dict(line.split(b"\t", 1) for line in lines)
+def _lines() -> list[bytes]:
+    with open(DATA / "ops.txt", "rb", buffering=2**16) as file:
+        return file.readlines()
 
 
 @cache
 def _records_of(name: str) -> dict[int, tuple[str, str | None, str]]:
-    line = _lines().get(name.encode(errors="replace"))
+    lines, start = _lines(), name.encode(errors="replace") + b"\t"
+    nearest = lines[bisect_left(lines, start) % len(lines)]
+    line = nearest[len(start) :] if nearest.startswith(start) else None
     definitions, kernels, runs = json.loads(line) if line else ((), (), ())
     records: dict[int, tuple[str, str | None, str]] = {}
     for first, last, definition, kernel, flags in runs:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 from graphcheck.errors import UsageError
@@ -19,13 +18,13 @@ from graphcheck.text import did_you_mean
 class Era:
     """A run of releases over which an op stays the same."""
 
-    releases: tuple[str, ...]
+    releases: list[str]
     signature: str | None  # None where the op is absent
-    changes: tuple[str, ...]  # since the era before
+    changes: list[str]  # since the era before
 
 
 @dataclass(frozen=True)
-class Difference:
+class TargetChanges:
     added: list[str]
     removed: list[str]
     changed: dict[str, list[str]]
@@ -39,21 +38,19 @@ def op_history(name: str) -> list[Era]:
             f"No release in the catalog has an op named {name!r}.",
             did_you_mean(name, catalog.op_names()) or "It may be a custom op.",
         )
-    changes = [op_changes(old, new) for old, new in zip((ops[0], *ops), ops, strict=False)]
-    starts = [max(n for n in range(end + 1) if changes[n] or n == 0) for end in range(len(ops))]
-    eras = []
-    for start, positions in groupby(range(len(ops)), starts.__getitem__):
-        op = ops[start]
-        versions = tuple(catalog.versions()[position] for position in positions)
-        eras.append(Era(versions, signature_text(op) if op else None, tuple(changes[start])))
+    eras: list[Era] = []
+    for version, old, op in zip(catalog.versions(), (ops[0], *ops), ops, strict=False):
+        if (changes := op_changes(old, op)) or not eras:
+            eras.append(Era([], signature_text(op) if op else None, changes))
+        eras[-1].releases.append(version)
     return eras
 
 
-def difference(old: Target, new: Target) -> Difference:
+def difference(old: Target, new: Target) -> TargetChanges:
     before, after = ({name for name in t.op_names() if t.op(name)} for t in (old, new))
     changes = {name: op_changes(old.op(name), new.op(name)) for name in sorted(before & after)}
     results = {name: (old.probes.get(name), new.probes.get(name)) for name in new.probes}
-    return Difference(
+    return TargetChanges(
         added=sorted(after - before),
         removed=sorted(before - after),
         changed={name: found for name, found in changes.items() if found},

@@ -105,7 +105,7 @@ def host_of(family: str, converts: bool = True) -> Interpreter:
         return local
     if missing := [module for module in ("tensorflow", *modules) if not find_spec(module)]:
         raise TargetError(
-            f"That needs the extra `{family}`: {listing(missing)} is not installed.",
+            f"That needs the extra `{family}`. Not installed: {listing(missing)}.",
             f"Run: pip install 'tf-graphcheck[{family}]'",
         )
     return Interpreter(Path(sys.executable))

@@ -157,12 +157,28 @@ def _combined_ties() -> Probe:
     return op_probe("CombinedNonMaxSuppression", *inputs, expected=expected, clip_boxes=False)
 
 
+def _unsorted_probes() -> dict[str, Probe]:
+    """The op leaves that order open. Together these tell apart the orders that releases give."""
+
+    def top(values: list[int], expected: list[int]) -> Probe:
+        return op_probe("TopKV2", _floats(values), len(expected), expected=expected, sorted=False)
+
+    return {
+        "unsorted_top_k_sorts_all": top([0, 2, 1], [2, 1, 0]),
+        "unsorted_top_3_as_today": top([5, 2, 3, 4, 7, 0, 6, 1], [5, 7, 6]),
+        "unsorted_top_5_as_today": top([0, 4, 8, 3, 7, 2, 6, 1, 5], [4, 5, 8, 7, 6]),
+    }
+
+
 def drift_probes() -> dict[str, Probe]:
     window = {"ksize": [1] * 4, "strides": [1] * 4, "padding": "VALID"}
     return {
         **_suppression_probes(),
         **_stride_probes(),
         **_number_probes(),
+        **_unsorted_probes(),
+        "digamma_poles_are_nan": op_probe("Digamma", _floats([-1, -2]), expected=[np.nan] * 2),
+        "digamma_falls_at_zero": op_probe("Digamma", _floats([0]), expected=[-np.inf]),
         "combined_suppression_ties_as_today": _combined_ties(),
         "fft_is_precise": _fourier(),
         "fake_quantize_rounds_to_even": op_probe(

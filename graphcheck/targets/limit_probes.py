@@ -17,7 +17,7 @@ from graphcheck.ir.build import (
     types_attr,
 )
 from graphcheck.schema import dtypes
-from graphcheck.targets.probes import Constant, Probe, op_probe, probe_graph
+from graphcheck.targets.probes import Probe, op_probe, probe_graph
 
 _FLOAT = type_attr(dtypes.FLOAT32)
 _BMP_HEADER = b"BM\x3a\0\0\0\0\0\0\0\x36\0\0\0\x28\0\0\0\1\0\0\0\1\0\0\0\1\0"
@@ -143,6 +143,9 @@ def _value_probes() -> dict[str, Probe]:
             _ones(0),
             expected=[[0, 0]],
         ),
+        "leaky_relu_without_slope": op_probe(
+            "LeakyRelu", _floats([-np.inf]), expected=[np.nan], alpha=0.0
+        ),
         "table_import": _table_import(),
         "substr_at_end": op_probe("Substr", as_bytes([b"", b"a"]), 0, 1),
         "substr_negative": op_probe("Substr", as_bytes(b"ab"), -1, 1, expected=as_bytes(b"b")),
@@ -200,7 +203,7 @@ def _aborting_probes() -> dict[str, Probe]:
     amounts, padded = np.array([[1, 0]], np.int64), [0, 1, 1]
     probes = {
         "pad_int64": op_probe("Pad", _ones(2), amounts, expected=padded),
-        "pad_int64_constant": op_probe("Pad", _ones(2), Constant(amounts), expected=padded),
+        "pad_int64_constant": op_probe("Pad", _ones(2), to_tensor(amounts), expected=padded),
         "conjugate_vector": op_probe(
             "ConjugateTranspose", np.ones(2, np.complex64), np.array([0], np.int32)
         ),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,28 +22,33 @@ _PROBES = [Path(__file__).with_name(f"{kind}probes.py") for kind in ("", "drift_
 _DISTRIBUTIONS = ("tensorflow", "tensorflow_cpu", "tensorflow_gpu", "tensorflow_macos")
 
 
-def local_interpreter() -> Interpreter | None:
-    """The active environment's Python if it has TensorFlow, else graphcheck's own if that has."""
+def local_pythons() -> list[Path]:
+    """The active environment's, then graphcheck's own."""
     active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
     pythons = [interpreter_in(Path(folder)) for folder in active if folder]
-    for python in [*filter(None, pythons), Path(sys.executable)]:
-        if tensorflow_folder(python):
-            return Interpreter(python)
-    return None
+    return [*filter(None, pythons), Path(sys.executable)]
+
+
+def local_interpreter() -> Interpreter | None:
+    """The first of the local Pythons that has TensorFlow."""
+    return next(map(Interpreter, filter(tensorflow_folder, local_pythons())), None)
 
 
 def interpreter_for(target: Target) -> Interpreter | None:
-    """A real TensorFlow of the target's line, if one is at hand; the very patch if possible."""
+    """A real TensorFlow of the target's line, if one is at hand."""
     if target.interpreter:
         return target.interpreter
-    at_hand = {version: Interpreter(python) for version, python in installed_releases().items()}
+    at_hand = installed_releases()
     if (local := local_interpreter()) and (version := _installed_version(local.python)):
-        at_hand[version] = local
-    same_line = [version for version in at_hand if line_of(version) == line_of(target.version)]
-    for version in (target.spec, target.version, *sorted(same_line, key=version_key)[::-1]):
-        if version in same_line:
-            return at_hand[version]
-    return None
+        at_hand[version] = local.python
+    return of_same_line(at_hand, target.version, target.spec)
+
+
+def of_same_line(at_hand: Mapping[str, Path], name: str, spec: str) -> Interpreter | None:
+    """The very patch that was asked for if possible, else that of `name`, else the newest."""
+    same_line = [each for each in at_hand if line_of(each) == line_of(name)]
+    same_line.sort(key=lambda each: (each == spec, each == name, version_key(each)))
+    return Interpreter(at_hand[same_line[-1]]) if same_line else None
 
 
 def live_target(interpreter: Interpreter) -> Target:
@@ -76,21 +82,11 @@ def tensorflow_folder(python: Path) -> Path | None:
 
 
 def _ask_for_tensorflow(python: Path) -> Path | None:
-    import json
-    import subprocess
+    from graphcheck.targets.pythons import ask  # late: most runs start no process
 
-    script = (
-        "import sys; sys.path[:] = [p for p in sys.path if p]; import importlib.util as u, json; "
-        "print(json.dumps(u.find_spec('tensorflow').origin))"
-    )
-    try:
-        answer = subprocess.run(
-            [python, "-c", script], stdin=subprocess.DEVNULL, capture_output=True, timeout=60
-        )
-        origin = Path(json.loads(answer.stdout.splitlines()[-1]))
-    except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError):
-        return None
-    return origin.parent if answer.returncode == 0 and origin.is_file() else None
+    setup = "sys.path[:] = [p for p in sys.path if p]; import importlib.util as u"
+    origin = ask([python], "u.find_spec('tensorflow').origin", setup)
+    return Path(origin).parent if isinstance(origin, str) and os.path.isfile(origin) else None
 
 
 def _installed_version(python: Path) -> str | None:

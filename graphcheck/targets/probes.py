@@ -21,7 +21,7 @@ from graphcheck.ir.build import (
     types_attr,
 )
 from graphcheck.ir.signature import output_types
-from graphcheck.schema import AttrValue, GraphDef, NodeDef, dtypes
+from graphcheck.schema import AttrValue, GraphDef, NodeDef, TensorProto, dtypes
 from graphcheck.targets.facts import first_defaults, newest_definition
 
 _FLOAT = type_attr(dtypes.FLOAT32)
@@ -38,11 +38,6 @@ class Probe:
     aborts: bool = False  # in the releases that fail it
 
 
-@dataclass(frozen=True)
-class Constant:
-    value: Any
-
-
 def probe_graph(*nodes: NodeDef) -> GraphDef:
     graph = GraphDef(node=nodes)
     graph.versions.producer = _PRODUCER
@@ -52,7 +47,7 @@ def probe_graph(*nodes: NodeDef) -> GraphDef:
 def op_probe(op: str, *inputs: Any, expected: Any = None, output: int = 0, **attrs: Any) -> Probe:
     """One op. An array is fed, so that constant folding cannot compute in the kernel's place.
 
-    A `Constant` is not, nor are plain ints and lists, which stand for int32. The op's attrs for
+    A TensorProto is not, nor are plain ints and lists, which stand for int32. The op's attrs for
     dtypes follow from its inputs, and are left out at their defaults, which old releases lack.
     """
     definition = newest_definition(op)
@@ -61,9 +56,9 @@ def op_probe(op: str, *inputs: Any, expected: Any = None, output: int = 0, **att
     for position, (arg, given) in enumerate(zip(definition.input_arg, inputs, strict=True)):
         name = f"in{position}"
         if isinstance(given, list | int):
-            given = Constant(np.array(given, np.int32))
-        if isinstance(given, Constant):
-            nodes.append(const_node(name, to_tensor(given.value)))
+            given = to_tensor(np.array(given, np.int32))
+        if isinstance(given, TensorProto):
+            nodes.append(const_node(name, given))
         else:
             feeds[f"{name}:0"] = given = np.asarray(given)
             nodes.append(make_node(name, "Placeholder", dtype=type_attr(dtype_of(given))))
@@ -76,16 +71,12 @@ def op_probe(op: str, *inputs: Any, expected: Any = None, output: int = 0, **att
     return Probe(probe_graph(*nodes, out), feeds, expected)
 
 
-def _ints(name: str, values: Any) -> NodeDef:
-    return const_node(name, small_tensor(values, dtypes.INT32))
-
-
 def _kernel(op: str, *inputs: Any, expected: Any = None, **attrs: Any) -> Probe:
     """One op on fed inputs, which constant folding cannot compute in the kernel's place."""
     nodes, feeds = [], {}
     for position, value in enumerate(inputs):
         if isinstance(value, list | int):
-            nodes.append(_ints(f"in{position}", value))
+            nodes.append(const_node(f"in{position}", small_tensor(value, dtypes.INT32)))
         else:
             nodes.append(make_node(f"in{position}", "Placeholder", dtype=_FLOAT))
             feeds[f"in{position}:0"] = value.astype(np.float32)

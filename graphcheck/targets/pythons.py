@@ -1,4 +1,4 @@
-"""Finding a Python of a given version: on PATH, by the `py` launcher, in pyenv, or from conda."""
+"""Finding a Python of a given version (on PATH, by `py`, in pyenv, from conda), and asking one."""
 
 from __future__ import annotations
 
@@ -9,13 +9,11 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from graphcheck.targets.cache import interpreter_in
 
-_REPORT = (
-    "import json, sys, venv, ensurepip; "
-    "print(json.dumps(['%d.%d' % sys.version_info[:2], sys.maxsize > 2**32, sys.executable]))"
-)
+_REPORT = "['%d.%d' % sys.version_info[:2], sys.maxsize > 2**32, sys.executable]"
 _CONDA_FOLDERS = ("miniforge3", "miniconda3", "anaconda3")
 
 
@@ -26,6 +24,23 @@ def find_python(versions: Sequence[str]) -> tuple[Path, str] | None:
             if python := _python_behind([str(candidate)], version):
                 return python, version
     return None
+
+
+def ask(command: Sequence[str | Path], expression: str, setup: str = "pass") -> Any:
+    """The value of `expression` in the Python that `command` starts. None if that fails."""
+    script = f"import sys; {setup}; import json; print(json.dumps({expression}))"
+    try:
+        answer = subprocess.run(
+            [*command, "-c", script],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+            check=True,
+            env={**os.environ, "PYTHON_MANAGER_AUTOMATIC_INSTALL": "false"},  # `py` only looks
+        )
+        return json.loads(answer.stdout.splitlines()[-1])
+    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
+        return None
 
 
 def find_conda() -> str | None:
@@ -57,16 +72,7 @@ def _candidates(version: str) -> Iterator[Path]:
 
 def _python_behind(command: list[str], version: str) -> Path | None:
     # A pyenv shim is on PATH even when it cannot run, so each candidate is asked.
-    try:
-        answer = subprocess.run(
-            [*command, "-c", _REPORT],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-            check=True,
-            env={**os.environ, "PYTHON_MANAGER_AUTOMATIC_INSTALL": "false"},  # `py` only looks
-        )
-        found, is_64_bit, python = json.loads(answer.stdout.splitlines()[-1])
-    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
-        return None
-    return Path(python) if found == version and is_64_bit else None  # TensorFlow has no other
+    match ask(command, _REPORT, "import venv, ensurepip"):
+        case [found, True, python] if found == version:  # TensorFlow has no 32-bit build
+            return Path(python)
+    return None

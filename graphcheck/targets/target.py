@@ -42,6 +42,8 @@ class Op:
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """Compared by identity, which is a cache key."""
+
     version: str
     graph_def_version: int = 0
     min_producer: int = 0
@@ -75,11 +77,10 @@ class Target:
 
     def op(self, name: str, contrib: bool = False) -> Op | None:
         """The op of that name. A contrib op counts only if `contrib` is set."""
-        try:
-            op = self._ops[name]
-        except KeyError:
+        if name not in self._ops:
             record = self.records.get(name)
-            op = self._ops[name] = None if record is None else _parse_op(*record)
+            self._ops[name] = None if record is None else _parse_op(*record)
+        op = self._ops[name]
         return None if op is None or (op.contrib and not contrib) else op
 
     def op_def(self, name: str) -> OpDef | None:

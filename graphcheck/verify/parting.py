@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from graphcheck.ir import traits, walk
 from graphcheck.ir.arrays import Array, numpy_dtype
 from graphcheck.ir.graph import Graph, Node
-from graphcheck.ir.read import find_values, node_name
+from graphcheck.ir.read import find_values, node_name, tensor_name
 from graphcheck.results.comparison import Parting
 from graphcheck.verify.difference import Tolerance
 
@@ -43,7 +43,7 @@ def first_parting(
     shared = [name for name in ours if name in theirs]
     start, size = 0, _FIRST_BATCH
     while start < len(shared):
-        tensors = [f"{name}:0" for name in shared[start : start + size]]
+        tensors = [tensor_name(name) for name in shared[start : start + size]]
         expected, actual = runs[0](tensors), runs[1](tensors)
         if expected is None or actual is None:
             return None  # a later node would be named wrongly as the first

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 
 from graphcheck import progress
 from graphcheck.ir.read import node_name, tensor_name
 from graphcheck.results.inspection import TensorSpec
 from graphcheck.results.verification import Verification
-from graphcheck.runtime.client import Worker
 from graphcheck.runtime.interpreter import Interpreter
+from graphcheck.runtime.pool import Workers
 from graphcheck.runtime.running import Outcome
 from graphcheck.schema import GraphDef, dtypes
 from graphcheck.targets.hosts import hosts_for
 from graphcheck.targets.target import Target
 from graphcheck.verify.agreement import replay
-from graphcheck.verify.difference import Tolerance
 from graphcheck.verify.inputs import Inputs
 from graphcheck.verify.options import VerifyOptions
-from graphcheck.verify.reference import Source, programs_for, variables_among
-from graphcheck.verify.releases import Workers, releases_that_run
+from graphcheck.verify.reference import Reference, programs_for, variables_among
+from graphcheck.verify.releases import releases_that_run
 from graphcheck.verify.runner import Runner
 from graphcheck.verify.safety import require_no_host_access
 from graphcheck.verify.session import Program, cause_of, error_line, open_session
@@ -56,43 +56,102 @@ class Result:
         return tensor_name(self.source_names.get(name, name))
 
 
-def verify_export(
-    source: Source,
-    result: Result,
-    targets: Sequence[Target] = (),
-    options: VerifyOptions | None = None,
-    workers: Sequence[Worker] = (),
-) -> Verification:
-    """Run `result` in each target that is at hand, else in the local TensorFlow.
+class Prover:
+    """Holds `result` to `source`, which runs once, however many runners of it are judged."""
 
-    `workers` are running already, and are used in place of new ones for their interpreters.
-    """
-    options = options or VerifyOptions()
-    inputs = inputs_of(result, options)
-    hosts = hosts_for(targets)
-    if not hosts.for_source:
-        reason = "No TensorFlow is at hand. Get one with `graphcheck targets install RELEASE`."
-        return Verification("skipped", reason=reason, not_run_on=hosts.absent)
+    def __init__(
+        self,
+        source: Reference,
+        result: Result,
+        options: VerifyOptions,
+        pool: Workers,
+        targets: Sequence[Target] = (),
+    ) -> None:
+        self.result, self._source, self._options, self._pool = result, source, options, pool
+        self._hosts, self._has_targets = hosts_for(targets), bool(targets)
+        optional = _defaulted(result)
+        if len(optional) == len(result.inputs):
+            optional = optional[1:]  # some input must vary
+        aliases = {**{result.in_source(s.name): s.name for s in result.inputs}, **result.aliases}
+        folder = result.program.folder if result.program else None
+        self._inputs = Inputs(result.graph, result.inputs, options, aliases, optional, folder)
 
-    verdicts = []
-    with Workers(workers) as pool:
-        for interpreter in hosts.first_needed:
-            pool.of(interpreter)
-        evidence = reference_evidence(source, result, inputs, options, hosts.for_source, pool)
+    def in_releases(self) -> Verification:
+        """Run the result in each target that is at hand, else in the source's TensorFlow."""
+        hosts, result, verdicts = self._hosts, self.result, []
         program = result.program or Program(result.graph, init=tuple(result.init))
+        is_target = bool(hosts.targets) or not self._has_targets
+        evidence = self._evidence
         for interpreter in hosts.for_result:
-            with pool.briefly(interpreter) as worker:
+            with self._pool.briefly(interpreter) as worker:
                 progress.step(f"Running the result in TensorFlow {worker.version}")
                 with open_session(worker, program) as session:
-                    is_target = bool(hosts.targets) or not targets
-                    verdicts.append(judge(session, result, evidence, inputs, is_target))
+                    verdicts.append(judge(session, result, evidence, self._inputs, is_target))
+        return self._with_reference(across_releases(verdicts, hosts.absent))
+
+    def in_runner(self, runner: Runner, once: bool = False) -> Verification:
+        """`once` is for a runner that cannot reset its state."""
+        evidence = replace(self._evidence, trials=self._evidence.trials[: 1 if once else None])
+        progress.step(f"Running the result in {runner.runtime} {runner.version}")
+        verdict = judge(runner, self.result, evidence, self._inputs, is_target=True)
+        return self._with_reference(verdict)
+
+    def _with_reference(self, verdict: Verification) -> Verification:
+        evidence = self._evidence
+        return replace(verdict, reference_ran_on=evidence.version if evidence.trials else None)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        """What the source computes, in the first release that runs it, by the result's names."""
+        source, result, inputs, options = self._source, self.result, self._inputs, self._options
+        hosts = self._hosts.for_source
+        optional = [spec.name for spec in inputs.optional]
+        own = [*(spec.name for spec in inputs.specs), *optional, *result.outputs]
+        names = {name: result.in_source(name) for name in own}
+        next_state = {name: fed for name, fed in result.next_state.items() if fed in names}
+        names.update({name: names[fed] for name, fed in next_state.items()})
+        defaulted = _defaulted(result)
+        variables = variables_among(source, (names[name] for name in defaulted if name in names))
+        fed = {
+            names[spec.name]: dtypes.BY_NAME.get(spec.dtype or "", dtypes.FLOAT32)
+            for spec in inputs.specs
+            if names[spec.name] not in variables
+        }
+        fetches = [names[name] for name in result.outputs]
+
+        def predicted(installed: bool) -> Iterator[Target]:
+            *_, pruned = programs_for(source, fed, fetches)
+            cut = [pruned.renamed.get(name, name) for name in fetches]
+            return releases_that_run(pruned.graph, cut, installed)
+
+        def candidates() -> Iterator[Interpreter]:
+            yield from hosts
+            others = hosts_for(list(islice(predicted(True), _MOST_OTHER_RELEASES))).targets
+            yield from (other for other in others if other not in hosts)
+
+        failures = []
+        for interpreter in candidates():
+            worker = self._pool.of(interpreter)
+            progress.step(f"Running the source in TensorFlow {worker.version}")
+            for program in programs_for(source, fed, fetches):
+                require_no_host_access(source.model, program, fetches, options)
+                program = replace(program.by_other_names(names), variables=variables)
+                with open_session(worker, program) as session:
+                    evidence = gather(session, inputs, result.outputs, options, next_state)
+                if evidence.failure is None or not _is_of_the_model(evidence.failure):
+                    return evidence  # if the inputs are at fault, they would be in any release
+                failures.append(evidence)
+            if _uninitialized(evidence.failure):
+                return evidence
+        better = next(predicted(False), None)
+        return replace(failures[0], better_release=line_of(better.version) if better else None)
+
+
+def across_releases(verdicts: Sequence[Verification], absent: Sequence[str]) -> Verification:
+    """One verdict on a result that ran in several releases, and not in those that are `absent`."""
     worst = worst_of(verdicts)
-    return replace(
-        worst,
-        reference_ran_on=evidence.version if evidence.trials else None,
-        also_ran_on=tuple(v.ran_on for v in verdicts if v.ran_on and v.ran_on != worst.ran_on),
-        not_run_on=hosts.absent,
-    )
+    others = tuple(v.ran_on for v in verdicts if v.ran_on and v.ran_on != worst.ran_on)
+    return replace(worst, also_ran_on=others, not_run_on=tuple(absent))
 
 
 def worst_of(verdicts: Sequence[Verification]) -> Verification:
@@ -103,70 +162,9 @@ def worst_of(verdicts: Sequence[Verification]) -> Verification:
     return replace(worst, max_abs_diff=max(gaps, default=None), notes=tuple(notes))
 
 
-def reference_evidence(
-    source: Source,
-    result: Result,
-    inputs: Inputs,
-    options: VerifyOptions,
-    hosts: Sequence[Interpreter],
-    pool: Workers,
-) -> Evidence:
-    """What the source computes, in the first release that runs it, by the result's names."""
-    optional = [spec.name for spec in inputs.optional]
-    own = [*(spec.name for spec in inputs.specs), *optional, *result.outputs]
-    names = {name: result.in_source(name) for name in own}
-    next_state = {name: fed for name, fed in result.next_state.items() if fed in names}
-    names.update({name: names[fed] for name, fed in next_state.items()})
-    defaulted = _defaulted(result)
-    variables = variables_among(source, (names[name] for name in defaulted if name in names))
-    fed = {
-        names[spec.name]: dtypes.BY_NAME.get(spec.dtype or "", dtypes.FLOAT32)
-        for spec in inputs.specs
-        if names[spec.name] not in variables
-    }
-    fetches = [names[name] for name in result.outputs]
-    tolerance = Tolerance(options.rtol, options.atol)
-
-    def predicted(installed: bool) -> Iterator[Target]:
-        *_, pruned = programs_for(source, fed, fetches)
-        cut = [pruned.renamed.get(name, name) for name in fetches]
-        return releases_that_run(pruned.graph, cut, installed)
-
-    def candidates() -> Iterator[Interpreter]:
-        yield from hosts
-        others = hosts_for(list(islice(predicted(True), _MOST_OTHER_RELEASES))).targets
-        yield from (other for other in others if other not in hosts)
-
-    failures = []
-    for interpreter in candidates():
-        worker = pool.of(interpreter)
-        progress.step(f"Running the source in TensorFlow {worker.version}")
-        for program in programs_for(source, fed, fetches):
-            require_no_host_access(source.model, program, fetches, options)
-            program = replace(program.by_other_names(names), variables=variables)
-            with open_session(worker, program) as session:
-                evidence = gather(session, inputs, result.outputs, tolerance, next_state)
-            if evidence.failure is None or not _is_of_the_model(evidence.failure):
-                return evidence  # if the inputs are at fault, they would be in any release
-            failures.append(evidence)
-        if _uninitialized(evidence.failure):
-            return evidence
-    better = next(predicted(False), None)
-    return replace(failures[0], better_release=line_of(better.version) if better else None)
-
-
 def _defaulted(result: Result) -> list[str]:
     nodes = {node.name for node in result.graph.node if node.op == "PlaceholderWithDefault"}
     return [spec.name for spec in result.inputs if node_name(spec.name) in nodes]
-
-
-def inputs_of(result: Result, options: VerifyOptions) -> Inputs:
-    optional = _defaulted(result)
-    if len(optional) == len(result.inputs):
-        optional = optional[1:]  # some input must vary
-    aliases = {**{result.in_source(s.name): s.name for s in result.inputs}, **result.aliases}
-    folder = result.program.folder if result.program else None
-    return Inputs(result.graph, result.inputs, options, aliases, optional, folder)
 
 
 def judge(

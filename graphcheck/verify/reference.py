@@ -23,7 +23,7 @@ from graphcheck.verify.session import Program
 
 
 @dataclass(frozen=True)
-class Source:
+class Reference:
     """A model as it was loaded, with weights, and how an export chose to read it."""
 
     model: Model
@@ -35,7 +35,7 @@ class Source:
 
 
 def programs_for(
-    source: Source, fed: Mapping[str, int], fetches: Sequence[str]
+    source: Reference, fed: Mapping[str, int], fetches: Sequence[str]
 ) -> Iterator[Program]:
     """Ways to run `source` with the tensors in `fed` (name to dtype) fed, most faithful first."""
     model = source.model
@@ -60,7 +60,7 @@ def saved_model_program(model: Model, fixed: Mapping[str, Any], lenient: bool) -
     )
 
 
-def variables_among(source: Source, tensors: Iterable[str]) -> frozenset[str]:
+def variables_among(source: Reference, tensors: Iterable[str]) -> frozenset[str]:
     """Those that a feed must assign, as they are variables in the source."""
     graph = source.graph or source.model.graph
     assert graph is not None
@@ -69,7 +69,7 @@ def variables_among(source: Source, tensors: Iterable[str]) -> frozenset[str]:
     return frozenset(wanted & {f"{n.name}:0" for n in graph.node if n.op in traits.VARIABLES})
 
 
-def _pruned_program(source: Source, fed: Mapping[str, int], fetches: Sequence[str]) -> Program:
+def _pruned_program(source: Reference, fed: Mapping[str, int], fetches: Sequence[str]) -> Program:
     model = source.model
     whole = source.graph or model.graph
     assert whole is not None

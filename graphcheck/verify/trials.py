@@ -12,6 +12,7 @@ from graphcheck.runtime.running import Outcome
 from graphcheck.text import listing
 from graphcheck.verify.difference import Tolerance, has_nan, is_float, magnitude
 from graphcheck.verify.inputs import STYLE_COUNT, Feeds, Guess, Inputs
+from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.runner import Nature, Runner
 from graphcheck.verify.session import cause_of, error_line, require_healthy_machine
 from graphcheck.verify.variations import Variation, variations
@@ -105,14 +106,14 @@ def gather(
     runner: Runner,
     inputs: Inputs,
     fetches: Sequence[str],
-    tolerance: Tolerance,
+    options: VerifyOptions,
     next_state: Mapping[str, str] | None = None,
 ) -> Evidence:
     """Run the reference until its outputs are seen to follow its inputs, and then on variations.
 
     `next_state` names the outputs that hold state after a run, each with the input that sets it.
     """
-    tolerance = replace(tolerance, precision=runner.nature.precision)
+    tolerance = Tolerance(options.rtol, options.atol, runner.nature.precision)
     evidence = Evidence(runner.version, tolerance, runner.nature)
     guess, outcome = first_run(runner, inputs, fetches)
     if guess is None:

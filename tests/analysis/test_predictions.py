@@ -12,7 +12,7 @@ from graphcheck.analysis.predictions import find_predictions
 from graphcheck.formats.loader import load_model
 from graphcheck.ir.graph import Graph
 from graphcheck.ir.read import node_name, read_graph
-from graphcheck.passes.freeze.endpoints import guess_outputs
+from graphcheck.passes.freeze.guess import guess_outputs
 from graphcheck.schema import GraphDef
 from graphcheck.targets.facts import newest_definition
 

@@ -4,6 +4,7 @@ import pytest
 from graphcheck.checks.kernel_drift import DRIFTS
 from graphcheck.targets import catalog
 from graphcheck.targets.drift_probes import drift_probes
+from graphcheck.targets.probes import op_probe
 from tests.passes.legalize.cases import Shaped, case, fixed, floats
 from tests.support.judging import adapt, findings_for, really
 
@@ -32,7 +33,8 @@ def test_a_result_that_really_differs_from_todays_is_a_warning(real, drift, rele
     is_warned = any(drift.deed in message for message in drifts(graph, release))
     assert new.ok, new.error
     before, after = (np.ravel(outcome.outputs.get("out:0", [])) for outcome in (old, new))
-    differs = old.ok and not (before.shape == after.shape and np.allclose(before, after, 1e-3))
+    is_same = before.shape == after.shape and np.allclose(before, after, 1e-3, equal_nan=True)
+    differs = old.ok and not is_same
     depends_on_processor = catalog.releases()[-1].does(drift.probe) is None
     assert is_warned == (differs or depends_on_processor)
 
@@ -62,6 +64,24 @@ def test_only_a_stride_well_past_the_window_drifts(real, window, strides, paddin
     results = [really(real(each), example.graph, example.feeds) for each in ("1.4.0", "local")]
     assert np.allclose(*(result.outputs["out:0"] for result in results), atol=1e-4) != is_warned
     assert bool(drifts(example.produced_by(TODAY).graph, "1.4")) == is_warned
+
+
+@pytest.mark.parametrize(("writer", "release"), [("local", "1.15.5"), ("1.15.5", "1.4.0")])
+@pytest.mark.parametrize(("k", "is_sorted"), [(19, False), (19, True), (1, False)])
+def test_only_several_unsorted_values_change_their_order(real, writer, release, k, is_sorted):
+    example = op_probe("TopKV2", floats(9, 40), k, sorted=is_sorted)
+    ran = [really(real(each), example.graph, example.feeds) for each in (writer, release)]
+    differs = not np.array_equal(*(outcome.outputs["out:0"] for outcome in ran))
+    producer = TODAY if writer == "local" else catalog.release(writer).graph_def_version
+    example.graph.versions.producer = producer
+    assert bool(drifts(example.graph, release)) == differs
+    assert differs == (k > 1 and not is_sorted)
+
+
+def test_digamma_is_warned_of_between_two_releases_that_both_differ_from_todays():
+    graph = case("", "Digamma", floats(3)).graph
+    graph.versions.producer = catalog.release("2.15").graph_def_version
+    assert [bool(drifts(graph, each)) for each in ("2.4", "2.8", "2.22")] == [True, False, True]
 
 
 def suppression(sigma):

@@ -5,7 +5,7 @@ import pytest
 
 import graphcheck
 from graphcheck.errors import RefusedError
-from graphcheck.ir.build import types_attr
+from graphcheck.ir.build import shape_attr, types_attr
 from graphcheck.runtime.running import run_graph
 from graphcheck.schema import SavedModel
 from graphcheck.targets.facts import newest_definition
@@ -111,6 +111,15 @@ def test_a_refusal_lists_its_blockers(wrong, tmp_path):
     with pytest.raises(RefusedError) as refused:
         graphcheck.reexport(written(source, tmp_path / "in.pb"), targets="1.15", dry_run=True)
     assert [blocker["nodes"] for blocker in refused.value.to_json()["blockers"]] == [["out"]]
+
+
+def test_a_refusal_to_freeze_lists_its_blockers(tmp_path):
+    variable = node("w", "VariableV2", dtype=FLOAT, shape=shape_attr([2]))
+    source = graph(placeholder("x", (2,)), variable, op("out", "Mul", "x", "w"))
+    with pytest.raises(RefusedError) as refused:
+        graphcheck.reexport(written(source, tmp_path / "in.pb"), targets="1.15", dry_run=True)
+    (blocker,) = refused.value.to_json()["blockers"]
+    assert (blocker["op"], blocker["nodes"]) == ("VariableV2", ["w"])
 
 
 def test_no_export_is_recommended_without_the_weights(tmp_path):

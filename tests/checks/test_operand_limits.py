@@ -55,3 +55,12 @@ def test_it_is_an_error_that_a_rewrite_mends(release, example, twin):
     assert adapt(graph, targets, ["out:0"]).changes
     assert findings_for(graph, release) == findings_for(twin.graph, release) == []
     assert not adapt(copy_of(twin.graph), targets, ["out:0"]).changes
+
+
+def test_a_slope_of_zero_is_a_note_and_is_rewritten():
+    found = findings_for(leaky(0.0).graph, "1.14")
+    assert [(finding.rule, finding.severity) for finding in found] == [("kernel-limit", "note")]
+    assert findings_for(leaky(0.0).graph, "1.15") == []
+    graph = leaky(0.0).graph
+    assert adapt(graph, [catalog.release("1.14")], ["out:0"]).changes
+    assert findings_for(graph, "1.14") == []

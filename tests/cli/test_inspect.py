@@ -77,7 +77,8 @@ def test_a_piped_report_imports_nothing_heavy():
     assert ran.returncode == 1
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"rich", "jinja2", "numpy", "tensorflow", "multiprocessing", "xml"}
+    assert not imported & {"jinja2", "numpy", "tensorflow", "multiprocessing", "xml"}
+    assert "graphcheck.results.gate" not in imported
 
 
 @pytest.mark.parametrize(
@@ -85,6 +86,7 @@ def test_a_piped_report_imports_nothing_heavy():
     [
         ([], "ga", ["gate"]),
         (["gate", "-t"], "1.15", ["1.15"]),
+        (["gate", "-t"], "tf", ["tflite"]),
         (["inspect", "--format"], "j", ["json", "junit"]),
         (["inspect", "--report"], "s", ["sarif="]),
     ],

@@ -74,8 +74,8 @@ def test_text_is_read_however_it_is_spelled(load, spelling):
 
 
 def test_bytes_that_are_not_utf8_stay_as_they_are(load):
-    model = load(b'node { name: "a" op: "NoOp" attr { key: "s" value { s: "caf\xe9" } } } # \xe9')
-    assert model.graph.node[0].attr["s"].s == b"caf\xe9"
+    model = load(b'node { name: "a" op: "NoOp" attr { key: "s" value { s: "caf\xe9e" } } } # \xe9')
+    assert model.graph.node[0].attr["s"].s == b"caf\xe9e"
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

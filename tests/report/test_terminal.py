@@ -58,3 +58,11 @@ def test_documents_are_utf_8_on_any_console():
 )
 def test_long_names_keep_both_ends(name, expected):
     assert terminal.shortened(name, 24) == expected
+
+
+def test_each_colour_ends_with_its_span(monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    output = io.StringIO()
+    terminal.write([[Span("bad", "error"), " \x1b[2J", Span("x", "code")]], output)
+    assert output.getvalue() == "\x1b[1;31mbad\x1b[0m \\x1b[2Jx\n"

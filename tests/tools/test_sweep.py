@@ -27,6 +27,7 @@ FOUND = [
     "DeepCopy T=uint32",
     "DepthwiseConv2dNative strides=(2,1,3)",
     "DepthwiseConv2dNativeBackpropInput data_format=NCHW",
+    "Digamma values=ties",
     "ExtractVolumePatches strides=(5,5,5)",
     "FakeQuantWithMinMaxArgs bits=16",
     "FakeQuantWithMinMaxVars bounds=(0.0,0.0) operands=fed",
@@ -38,6 +39,7 @@ FOUND = [
     "Softmax rank=6",
     "SparseBincount",
     "Substr part=(1,99)",
+    "TopKV2 k=19 sorted=False",
     "UnsortedSegmentSum ids=[1,-1,0,-3,1] operands=fed",
 ]
 NEED_A_PASS = [

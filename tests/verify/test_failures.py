@@ -15,10 +15,11 @@ from graphcheck.ir.build import shape_attr
 from graphcheck.results.inspection import TensorSpec
 from graphcheck.runtime import client
 from graphcheck.targets.resolve import resolve_targets
-from graphcheck.verify.proof import Result, verify_export
-from graphcheck.verify.reference import Source
+from graphcheck.verify.proof import Result
+from graphcheck.verify.reference import Reference
 from tests.conftest import interpreter_or_skip
 from tests.support.graphs import FLOAT, INT32, const, graph, node, op, placeholder, scaled, written
+from tests.support.verifying import verify_export
 
 X = TensorSpec("x:0", "float32", (None, 4))
 
@@ -111,7 +112,7 @@ def test_a_result_that_aborts_every_time_fails(only_old):
     aborting = scaled(2)
     aborting.node[-1].input.append("^abort")
     aborting.node.append(node("abort", "Abort", error_msg="on purpose"))
-    source = Source(Model("source.pb", "graphdef", scaled(2)))
+    source = Reference(Model("source.pb", "graphdef", scaled(2)))
     found = verify_export(source, Result(aborting, [X], ["y:0"]))
     assert found.status == "failed" and "on purpose" in found.reason
 
@@ -127,7 +128,7 @@ def test_an_uninitialised_variable_is_named_whatever_the_first_guess_met(real, k
     sound = graph(*start, const("k", np.ones((5, 4))), op("y", "Mul", "seen", "k"))
 
     def verdict(source, result):
-        source, result = Source(Model("a.pb", "graphdef", source)), Result(result, [X], ["y:0"])
+        source, result = Reference(Model("a.pb", "graphdef", source)), Result(result, [X], ["y:0"])
         return verify_export(source, result, resolve_targets(["1.9"]), workers=[real("local")])
 
     assert "a variable that nothing initialises" in verdict(unset, sound).reason

@@ -9,8 +9,8 @@ from graphcheck.formats.loader import load_model
 from graphcheck.ir.tensors import placeholder_shape
 from graphcheck.results.inspection import TensorSpec
 from graphcheck.schema import dtypes
-from graphcheck.verify.difference import Tolerance
 from graphcheck.verify.inputs import Inputs
+from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.session import Program, open_session
 from graphcheck.verify.trials import gather
 
@@ -32,7 +32,7 @@ def test_the_outputs_are_seen_to_follow_the_inputs(real, graphs, case):
         if n.op == "Placeholder"
     ]
     with open_session(real("local"), Program(graph)) as session:
-        evidence = gather(session, Inputs(graph, specs), ["out:0"], Tolerance())
+        evidence = gather(session, Inputs(graph, specs), ["out:0"], VerifyOptions())
     assert (evidence.failure, evidence.doubt) == (None, None)
     assert all(trial.outputs["out:0"].size for trial in evidence.trials)
     assert bool(evidence.left_out) == (case == "baked_batch_size"), evidence.left_out

@@ -9,9 +9,10 @@ from graphcheck.results.inspection import TensorSpec
 from graphcheck.schema import dtypes
 from graphcheck.targets.resolve import resolve_targets
 from graphcheck.verify.options import VerifyOptions
-from graphcheck.verify.proof import Result, verify_export
-from graphcheck.verify.reference import Source
+from graphcheck.verify.proof import Result
+from graphcheck.verify.reference import Reference
 from tests.support.graphs import FLOAT, INT32, STRING, const, graph, op, placeholder, scaled
+from tests.support.verifying import verify_export
 
 X = TensorSpec("x:0", "float32", (None, 4))
 
@@ -19,8 +20,8 @@ X = TensorSpec("x:0", "float32", (None, 4))
 @pytest.fixture
 def verdict(real):
     def run(source, result=None, inputs=(X,), targets=(), outputs=("y:0",), drawn=(), **options):
-        if not isinstance(source, Source):
-            source = Source(Model("source.pb", "graphdef", source))
+        if not isinstance(source, Reference):
+            source = Reference(Model("source.pb", "graphdef", source))
         result = Result(result or source.model.graph, inputs, outputs, drawn=drawn)
         workers = [real(release) for release in ("local", *targets)]
         targets = resolve_targets(targets) if targets else ()
@@ -162,7 +163,7 @@ def test_a_checkpoint_is_restored_by_tensorflow(verdict, tf1_models, name, ema, 
     if not has_saver:
         model.meta.ClearField("saver_def")
         next(n for n in model.graph.node if n.name == "save/restore_all").name = "gone"
-    source, inputs = Source(model, ema=ema), [TensorSpec("x:0", "float32", (None, 2))]
+    source, inputs = Reference(model, ema=ema), [TensorSpec("x:0", "float32", (None, 2))]
     assert verdict(source, times(weights), inputs).status == "passed"
     assert verdict(source, times([[1], [2.1]]), inputs).status == "failed"
 
@@ -174,7 +175,7 @@ def test_the_saver_maps_keys_and_what_is_off_the_path_need_not_import(verdict, t
         node.device = "/job:ps"
         node.attr["_output_shapes"].list.shape.add().dim.add().size = 99
     inputs = [TensorSpec("x:0", "float32", (None, 2))]
-    assert verdict(Source(model), times([[1], [2]]), inputs).status == "passed"
+    assert verdict(Reference(model), times([[1], [2]]), inputs).status == "passed"
 
 
 @pytest.mark.parametrize("targets", [(), ("1.4.0",)])

@@ -6,9 +6,10 @@ import pytest
 import graphcheck
 from graphcheck.formats.loader import load_model
 from graphcheck.results.inspection import TensorSpec
-from graphcheck.verify.proof import Result, verify_export
-from graphcheck.verify.reference import Source
+from graphcheck.verify.proof import Result
+from graphcheck.verify.reference import Reference
 from tests.support.graphs import written
+from tests.support.verifying import verify_export
 
 INPUTS = [TensorSpec(name, "float32", (4,)) for name in ("x:0", "state:0")]
 
@@ -37,7 +38,7 @@ def test_an_export_that_mishandles_its_state_fails(exported, tmp_path, name):
     source, graph = exported
     wrong = edited(graph, name, "Sub")  # the same while the state is zero
     result = Result(wrong, INPUTS, ["y:0"], next_state={"state/next:0": "state:0"})
-    assert verify_export(Source(load_model(source, weights=True)), result).status == "failed"
+    assert verify_export(Reference(load_model(source, weights=True)), result).status == "failed"
 
     for paths in ((source, tmp_path / "other.pb"), (tmp_path / "other.pb", source)):
         for other, status in ((graph, "passed"), (wrong, "failed")):

@@ -7,12 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import zip_longest
 
+from graphcheck.analysis.constants import fill_of
 from graphcheck.analysis.predictions import names
 from graphcheck.analysis.predictions.ends import (
-    ACTIVATIONS,
-    DECISIONS,
-    PRODUCTS,
-    RENAMINGS,
     Predictions,
     Saved,
     loose_ends,
@@ -22,13 +19,13 @@ from graphcheck.analysis.predictions.ends import (
 from graphcheck.analysis.predictions.flow import Flow
 from graphcheck.analysis.predictions.forms import forms_of, strays
 from graphcheck.analysis.predictions.heads import Head, find_heads
-from graphcheck.analysis.predictions.roles import METRICS, Roles, is_error
+from graphcheck.analysis.predictions.roles import Roles, is_error
 from graphcheck.analysis.predictions.steps import Steps
 from graphcheck.analysis.predictions.towers import best_towers, joined, share_of_a_batch
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Graph, Node
 from graphcheck.ir.read import find_values
-from graphcheck.ir.tensors import const_values
+from graphcheck.ir.traits import ANSWERS, METRICS, PROBABILITIES, PRODUCTS, RENAMINGS
 from graphcheck.schema import MetaGraphDef
 from graphcheck.text import listing
 
@@ -101,7 +98,8 @@ class _Choice:
             # An optimizer's slots are in the scope of their variable.
             slots = (f"{variable.node.name}/{slot}" for slot in ("Adam", "Momentum"))
             for name in (variable.node.name, *slots):
-                if (number := _initial_number(self._flow.graph, name)) is not None:
+                initializer = self._flow.graph.main.by_name.get(f"{name}/Assign")
+                if initializer and (number := fill_of(initializer.input(1))) is not None:
                     starts[name] = number
         unchanged = (
             saved.filled_with(number, (name for name in starts if starts[name] == number))
@@ -168,8 +166,8 @@ class _Choice:
         if self._steps.is_named(node):
             return "in a collection" if node in self._steps.collected else "named as a result"
         op = walk.origin(node.out, RENAMINGS).op
-        if op in ACTIVATIONS | DECISIONS:
-            return "probabilities" if op in ACTIVATIONS else "a decision"
+        if op in ANSWERS:
+            return "probabilities" if op in PROBABILITIES else "a decision"
         return "computed from the last layer"
 
 
@@ -185,17 +183,6 @@ def _collected(graph: Graph, meta: MetaGraphDef | None) -> set[Node]:
     return found
 
 
-def _initial_number(graph: Graph, variable: str) -> float | None:
-    """What a variable is filled with to begin with, as a bias is."""
-    if initializer := graph.main.by_name.get(f"{variable}/Assign"):
-        start = initializer.input(1).node
-        numbers = set(
-            const_values((start.input(1).node if start.op == "Fill" else start).proto) or ()
-        )
-        return numbers.pop() if len(numbers) == 1 else None
-    return None
-
-
 def _grouped(groups: dict[str, list[Node]], most: int) -> str:
     return "; ".join(
         f"{listing((node.name for node in nodes), most)} ({why})" for why, nodes in groups.items()
@@ -206,7 +193,7 @@ def _without_heads(roles: Roles) -> Predictions:
     flow = roles.flow
     if not (flow.gradients or roles.trained):
         return results_of(flow.graph)
-    answers = [node for node in flow.order if node.op in ACTIVATIONS or names.is_result(node)]
+    answers = [node for node in flow.order if node.op in PROBABILITIES or names.is_result(node)]
     judged = [n.input() for n in flow.order if n in roles.judges]
     judged += [value for node in flow.order if is_error(node) for value in node.inputs]
     nodes = dict.fromkeys([*answers, *(walk.origin(value, RENAMINGS).node for value in judged)])

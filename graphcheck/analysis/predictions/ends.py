@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, Protocol
 
 from graphcheck.analysis.predictions import names
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Graph, Node
+from graphcheck.ir.traits import ANSWERS, CTC_DECODERS, PRODUCTS, RENAMINGS, SCAFFOLDING, TOP_K
 from graphcheck.schema import dtypes
 
-ACTIVATIONS = traits.ops("Softmax Sigmoid LogSoftmax")
-TOP_K = traits.ops("TopK TopKV2")
-DECODERS = traits.ops("CTCGreedyDecoder CTCBeamSearchDecoder")
-DECISIONS = TOP_K | DECODERS | traits.ops("ArgMax ArgMin Multinomial")
-RENAMINGS = traits.COPIES | traits.ops("Reshape Squeeze ExpandDims")
-PRODUCTS = traits.ops("MatMul Conv2D Conv3D Conv2DBackpropInput DepthwiseConv2dNative")
-LEFTOVERS = traits.SWITCHES | traits.ENTERS | traits.BACK_EDGES | {"LoopCond"}
-
-_NO_RESULT = (
-    r"NoOp|Assert|Abort|ControlTrigger|.*Summary.*|(Resource)?(Sparse)?Apply.*|Assign.*|"
-    r"(Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)|CountUpTo|Save.*|Restore.*|"
-    r"MergeV2Checkpoints|ShardedFile.*|Queue(Enqueue|Close|Size).*|Stage|"
-    r".*Iterator(ToStringHandle)?|.*Dataset(V\d)?|.*IsInitializedOp|IsVariableInitialized|"
-    r"InitializeTable.*|LookupTable(Import|Insert|Remove).*|Stack(Push|Pop).*|"
-    r"WriteFile|PrintV2|Destroy.*|DisableCopyOnRead|TensorArrayClose.*"
+NO_RESULT = traits.NamedLike(
+    traits.VARIABLE_WRITES.pattern,
+    r"NoOp|Assert|Abort|ControlTrigger|.*Summary.*|Assign.*|Save.*|Restore.*|MergeV2Checkpoints|"
+    r"ShardedFile.*|Queue(Enqueue|Close|Size).*|Stage|.*Iterator(ToStringHandle)?|"
+    r".*Dataset(V\d)?|.*IsInitializedOp|IsVariableInitialized|InitializeTable.*|"
+    r"LookupTable(Import|Insert|Remove).*|Stack(Push|Pop).*|WriteFile|PrintV2|Destroy.*|"
+    r"DisableCopyOnRead|TensorArrayClose.*",
 )
 _STORED = traits.VARIABLES | {"Const"}
 
@@ -70,10 +62,9 @@ def exported_results(graph: Graph) -> Predictions | None:
 
 def loose_ends(graph: Graph) -> list[Node]:
     ends = walk.unconsumed(graph.main)
-    no_result = ops_without_result(ends)
-    ends = [node for node in ends if node.op not in no_result and not _waits_for_a_saver(node)]
+    ends = [node for node in ends if node.op not in NO_RESULT and not _waits_for_a_saver(node)]
     computed = [
-        n for n in ends if n.inputs and walk.origin(n.out, ["Identity"]).op not in LEFTOVERS
+        n for n in ends if n.inputs and walk.origin(n.out, ["Identity"]).op not in SCAFFOLDING
     ]
     # A constant's "read", or a loop's counter, is a result only where there is no other.
     results = [
@@ -88,17 +79,13 @@ def loose_ends(graph: Graph) -> list[Node]:
     return results or computed or ends
 
 
-def ops_without_result(nodes: Iterable[Node]) -> set[str]:
-    return {op for op in {node.op for node in nodes} if re.fullmatch(_NO_RESULT, op)}
-
-
 def tensors_of(nodes: Iterable[Node]) -> tuple[str, ...]:
     return tuple(f"{node.name}:{port}" for node in nodes for port in range(_result_count(node)))
 
 
 def is_answer(node: Node) -> bool:
     """Whether its name or its op says that it is what a network is run for."""
-    return names.is_result(node) or walk.origin(node.out, RENAMINGS).op in ACTIVATIONS | DECISIONS
+    return names.is_result(node) or walk.origin(node.out, RENAMINGS).op in ANSWERS
 
 
 def is_best_path(node: Node) -> bool:
@@ -138,7 +125,7 @@ def _result_count(node: Node) -> int:
     if node.op in traits.CALLS or node.op == "IdentityN":
         key = "T" if node.op == "IdentityN" else "Tout"
         return len(node.attr(key).list.type) if key in node.attrs else 1
-    return 3 if node.op in DECODERS else 2 if node.op in TOP_K else 1
+    return 3 if node.op in CTC_DECODERS else 2 if node.op in TOP_K else 1
 
 
 def _stubs(ends: list[Node]) -> set[Node]:

@@ -8,21 +8,19 @@ from functools import reduce
 from heapq import heappop, heappush
 from operator import or_
 
-from graphcheck.analysis.predictions.ends import PRODUCTS, ops_without_result
+from graphcheck.analysis.predictions.ends import NO_RESULT
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Graph, Node, Value
 from graphcheck.ir.tensors import placeholder_shape
 from graphcheck.schema import dtypes
 
-REDUCTIONS = traits.ops("L2Loss Sum Mean")
-
-_GRADIENT_OP = r".*Grad(V\d)?|.*BackpropFilter.*|BroadcastGradientArgs"
+_GRADIENT_OPS = traits.NamedLike(r".*Grad(V\d)?|.*BackpropFilter.*|BroadcastGradientArgs")
 _GRADIENT_SCOPE = r"(?:^|.*/)(?:gradients|gradient_tape)(?:_\d+)?/(?:(.+?)_grad(?:_\d+)?/)?"
 _BOOKKEEPING_SCOPE = r"(^|/)(zero_fraction|AssignMovingAvg)(_\d+)?/"
 _SETTING_NAME = r"(?i)keep|drop|learn|(^|[/_])(lr|rate|phase|batch_?size)(_\d+)?$"
 _RECORD_PARSERS = traits.ops("ParseExample ParseExampleV2 DecodeCSV")
 _NOISE = traits.ops("RandomStandardNormal RandomUniform TruncatedNormal")
-_SCALINGS = traits.ADDS | traits.ops("Mul Reshape Identity")
+_SHIFTS_AND_SCALES = traits.ADDS | traits.ops("Mul Reshape Identity")
 _ONLY_FIRST_INPUT = traits.SWITCHES | traits.ops("Reshape Tile BroadcastTo")
 # Taking a gradient adds inputs to the forward loops and branches.
 _SHARED_WITH_GRADIENTS = traits.MERGES | traits.CONTROL_FLOW
@@ -35,19 +33,18 @@ class Flow:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         nodes = graph.main.nodes
-        ops = {op for op in {node.op for node in nodes} if re.fullmatch(_GRADIENT_OP, op)}
         scopes = {n: m for n in nodes if "gradient" in n.name if (m := _gradient_scope(n))}
         self.differentiated = {match[1] for match in scopes.values() if match[1]}  # by name
-        no_result = ops_without_result(nodes)
         self.gradients = walk.downstream(
-            [*scopes, *graph.main.having(ops)], lambda node: node.op not in _SHARED_WITH_GRADIENTS
+            [*scopes, *graph.main.having(_GRADIENT_OPS)],
+            lambda node: node.op not in _SHARED_WITH_GRADIENTS,
         )
         is_bookkeeping = re.compile(_BOOKKEEPING_SCOPE).search
         self.order = walk.in_order(
             [
                 node
                 for node in nodes
-                if not (node in self.gradients or node.op in no_result or is_bookkeeping(node.name))
+                if not (node in self.gradients or node.op in NO_RESULT or is_bookkeeping(node.name))
             ]
         )
         self.position = {node: number for number, node in enumerate(self.order)}
@@ -64,7 +61,7 @@ class Flow:
         # What is computed from variables alone, and is not yet summed into a penalty.
         self.weights = walk.downstream(
             [value.node for value in self.members(self.variables)],
-            lambda n: bool(self.of(n)) and not self.is_data(n) and n.op not in REDUCTIONS,
+            lambda n: bool(self.of(n)) and not self.is_data(n) and n.op not in traits.TOTALS,
         )
 
     def of(self, item: Node | Value) -> int:
@@ -124,7 +121,7 @@ class Flow:
         fed = [n for n in main.having(traits.PLACEHOLDERS) if n.input().node not in computed]
         fed = [n for n in fed if n.attr("dtype").type != dtypes.BOOL and not _is_file_name(n)]
         # A generator may draw its own noise.
-        drawn = filter(None, map(_noise_behind, main.having(PRODUCTS)))
+        drawn = filter(None, map(_noise_behind, main.having(traits.PRODUCTS)))
         return [*(n for n in fed if not self._is_setting(n)), *piped, *drawn] or fed
 
     def _is_setting(self, node: Node) -> bool:
@@ -154,7 +151,7 @@ def _is_file_name(node: Node) -> bool:
 
 def _noise_behind(product: Node) -> Node | None:
     data = product.input(2 if product.op == "Conv2DBackpropInput" else 0)
-    source = walk.origin(data, _SCALINGS).node
+    source = walk.origin(data, _SHIFTS_AND_SCALES).node
     return source if source.op in _NOISE and walk.variable_behind(product.input(1)) else None
 
 

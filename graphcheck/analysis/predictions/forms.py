@@ -5,21 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from graphcheck.analysis.predictions import names
-from graphcheck.analysis.predictions.ends import (
-    ACTIVATIONS,
-    DECISIONS,
-    LEFTOVERS,
-    PRODUCTS,
-    RENAMINGS,
-    is_best_path,
-)
+from graphcheck.analysis.predictions.ends import is_best_path
 from graphcheck.analysis.predictions.heads import Head
 from graphcheck.analysis.predictions.steps import Steps
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node
 
 _MOST_FORMS = 4
-_DRAWS = traits.ops("Multinomial RandomStandardNormal RandomUniform")
 _ENDS_OF_LOOPS = traits.EXITS | traits.LOOPS
 
 
@@ -31,16 +23,16 @@ def forms_of(steps: Steps, head: Head) -> list[Node]:
     # What comes before a named end, such as a detector's raw scores, is only a step towards it.
     if not trained and any(not node.consumers and not _is_typical(node) for node in named):
         return named
-    decisions = [node for node in later if node.op in DECISIONS]
+    decisions = [node for node in later if node.op in traits.DECISIONS]
 
     def is_plain(node: Node) -> bool:
-        return not (trained and (node.op in PRODUCTS or steps.may_be_a_loss(node)))
+        return not (trained and (node.op in traits.PRODUCTS or steps.may_be_a_loss(node)))
 
     plain = walk.closure([*head.trunk, *decisions], lambda n: filter(is_plain, steps.onward(n)))
     typical = [
         node
         for node in later
-        if node.op in ACTIVATIONS and node in plain and not steps.weighs(node)
+        if node.op in traits.PROBABILITIES and node in plain and not steps.weighs(node)
         if node not in trained or node in head.trunk
     ]
     typical += [node for node in decisions if node.input().op not in _ENDS_OF_LOOPS]
@@ -49,14 +41,14 @@ def forms_of(steps: Steps, head: Head) -> list[Node]:
     ends = [node for node in later if node in plain and _is_last(steps, node)]
     if trained:
         # Beside a named result or a decision, what else is left unread is mostly dead code.
-        is_enough = named or any(node.op not in ACTIVATIONS for node in typical)
+        is_enough = named or any(node.op not in traits.PROBABILITIES for node in typical)
         after = flow.after([head.node]) if ends and not is_enough else set()
         ends = [node for node in ends if node in after or node.op == "SparseToDense"]
     ends = [node for node in ends if not _is_drawn(node, head)]
     logits = {
         n
         for node in typical
-        for n in (node.input().node, walk.origin(node.input(), RENAMINGS).node)
+        for n in (node.input().node, walk.origin(node.input(), traits.RENAMINGS).node)
     }
     is_wanted = head.node in trained or head.node in logits or not (named or ends)
     forms = [*named, *[head.node] * is_wanted, *(_reshaped(steps, n) for n in typical), *ends]
@@ -93,11 +85,11 @@ def _stands_out(steps: Steps, node: Node, head: Head) -> bool:
 
 
 def _is_drawn(node: Node, head: Head) -> bool:
-    return any(other.op in _DRAWS for other in walk.upstream([node], head.trunk))
+    return any(other.op in traits.DRAWS for other in walk.upstream([node], head.trunk))
 
 
 def _is_typical(node: Node) -> bool:
-    return walk.origin(node.out, RENAMINGS).op in ACTIVATIONS | DECISIONS
+    return walk.origin(node.out, traits.RENAMINGS).op in traits.ANSWERS
 
 
 def _is_a_batch(steps: Steps, node: Node) -> bool:
@@ -105,7 +97,7 @@ def _is_a_batch(steps: Steps, node: Node) -> bool:
 
 
 def _is_last(steps: Steps, node: Node) -> bool:
-    is_leftover = walk.origin(node.out, ["Identity"]).op in _ENDS_OF_LOOPS | LEFTOVERS
+    is_leftover = walk.origin(node.out, ["Identity"]).op in _ENDS_OF_LOOPS | traits.SCAFFOLDING
     only_steers = bool(node.consumers) and all(
         user.op in traits.SWITCHES for user in node.consumers
     )
@@ -132,9 +124,9 @@ def _distinct(nodes: Iterable[Node]) -> list[Node]:
     for node in nodes:
         source = walk.origin(node.out, traits.COPIES)
         operand = source.node.input()
-        key: object = (source.op, operand) if source.op in ACTIVATIONS else source
+        key: object = (source.op, operand) if source.op in traits.PROBABILITIES else source
         if source.op == "ArgMax":  # the likeliest class is the same before a softmax and after
-            key = source.op, walk.origin(operand, ACTIVATIONS | traits.COPIES)
+            key = source.op, walk.origin(operand, traits.PROBABILITIES | traits.COPIES)
         if key not in kept or names.is_given(node) > names.is_given(kept[key]):
             kept[key] = node
     return list(kept.values())

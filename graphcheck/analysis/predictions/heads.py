@@ -7,15 +7,14 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from graphcheck.analysis.predictions import names
-from graphcheck.analysis.predictions.ends import DECISIONS, RENAMINGS
 from graphcheck.analysis.predictions.roles import Roles
-from graphcheck.analysis.predictions.steps import LOGARITHMS, Steps
+from graphcheck.analysis.predictions.steps import Steps
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node, Value
 from graphcheck.ir.tensors import const_values
+from graphcheck.ir.traits import DECISIONS, LOGARITHMS, RENAMINGS, SCALINGS
 
 _PENALTIES = traits.ops("L2Loss Square Abs")
-_SCALINGS = traits.ops("Mul Div RealDiv")
 _GUARDS = traits.ADDS | traits.ops("Sub Maximum Minimum ClipByValue Cast")
 
 
@@ -97,7 +96,7 @@ def _returns_to(measured: Node, node: Node, between: list[Node]) -> bool:
     """Whether `node` reads `measured` again: as it is, or scaled in several steps."""
     if any(step.op in LOGARITHMS for step in between):
         return measured in node.producers
-    steps = {step for step in (*between, node) if step.op in _SCALINGS}
+    steps = {step for step in (*between, node) if step.op in SCALINGS}
     scaled = walk.closure([node], lambda n: n.producers if n in steps else ())
     return measured in node.producers or measured in scaled
 
@@ -137,7 +136,7 @@ def _passes(steps: Steps, start: Node) -> Iterator[tuple[Node, list[Node], list[
 
 
 def _is_noise(value: Value) -> bool:
-    return walk.origin(value, traits.ADDS | _SCALINGS).op == "RandomStandardNormal"
+    return walk.origin(value, traits.ADDS | SCALINGS).op == "RandomStandardNormal"
 
 
 def _is_read_as_it_is(steps: Steps, node: Node) -> bool:

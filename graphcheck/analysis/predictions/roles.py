@@ -8,16 +8,13 @@ from functools import cached_property, reduce
 from operator import or_
 
 from graphcheck.analysis.predictions import names
-from graphcheck.analysis.predictions.ends import DECODERS, PRODUCTS, RENAMINGS, is_best_path
-from graphcheck.analysis.predictions.flow import REDUCTIONS, Flow
+from graphcheck.analysis.predictions.ends import is_best_path
+from graphcheck.analysis.predictions.flow import Flow
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node, Value
+from graphcheck.ir.traits import CTC_DECODERS, DIFFERENCES, METRICS, PRODUCTS, RENAMINGS, TOTALS
 
-DIFFERENCES = traits.ops("Sub SquaredDifference")
-METRICS = traits.ops("Equal NotEqual InTopK InTopKV2 EditDistance")
-
-_JUDGE_OP = r".*CrossEntropy.*|CTCLoss.*|.*CandidateSampler"
-_UPDATE_OP = r".*Apply.*|Assign.*|.*Scatter.*"
+_JUDGES = traits.NamedLike(r".*CrossEntropy.*|CTCLoss.*|.*CandidateSampler")
 _LABEL_NAME = r"(?i)(^|[/_])(labels?|y_?true|ground_?truth)(_\d+)?$"
 _CRITIC_NAME = r"(?i)discrim|critic|(^|/)(d|dis|disc)[_/]"
 _AVERAGE = r"(.*)/ExponentialMovingAverage(_\d+)?$"
@@ -36,11 +33,8 @@ class Roles:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         main = flow.graph.main
-        ops = {node.op for node in main.nodes}
-        self.judges = set(main.having({op for op in ops if re.fullmatch(_JUDGE_OP, op)}))
-        self.learned = self._learned(
-            main.having({op for op in ops if re.fullmatch(_UPDATE_OP, op)})
-        )
+        self.judges = set(main.having(_JUDGES))
+        self.learned = self._learned(main.having(traits.VARIABLE_WRITES))
         stored = self._stored_in()
         self.layers = {
             node: own
@@ -122,7 +116,7 @@ class Roles:
     def _learned(self, updates: list[Node]) -> int:
         """The variables that an optimizer changes; all of them, if there is none."""
         flow, by_name = self.flow, self.flow.graph.main.by_name
-        steps = [n for n in updates if "Apply" in n.op or n in flow.gradients]
+        steps = [n for n in updates if n.op in traits.OPTIMIZER_STEPS or n in flow.gradients]
         targets = flow.of_all(filter(None, (walk.variable_behind(n.input()) for n in steps)))
         applied = flow.of_all(node for node in flow.order if flow.is_data(node))
         learned = targets if targets & applied else flow.variables
@@ -200,7 +194,7 @@ class Roles:
         kernels = [node for node in self.layers if node.op not in _SUMS] or list(self.layers)
         late = flow.inputs & ~flow.of_all(n for n in kernels if n not in self.critics)
         pairs = [(made, given) for _, made, given in self._pairs]
-        scores = [n for n in self.computed if n.op in REDUCTIONS and re.search(names.LOSS, n.name)]
+        scores = [n for n in self.computed if n.op in TOTALS and re.search(names.LOSS, n.name)]
         judged = flow.of_all([*self.trained, *scores, *(v for pair in pairs for v in pair)])
         held = 0
         for made, given in pairs:
@@ -229,9 +223,9 @@ class Roles:
 
 
 def _is_an_answer(node: Node) -> bool:
-    if node.op in ("Softmax", "Multinomial") or node.op in DECODERS or is_best_path(node):
+    if node.op in ("Softmax", "Multinomial") or node.op in CTC_DECODERS or is_best_path(node):
         return True
-    return not node.consumers and node.op not in REDUCTIONS | METRICS and names.is_result(node)
+    return not node.consumers and node.op not in TOTALS | METRICS and names.is_result(node)
 
 
 def is_error(node: Node) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from graphcheck.analysis.predictions.ends import RENAMINGS
 from graphcheck.analysis.predictions.heads import Head
 from graphcheck.analysis.predictions.roles import Roles
 from graphcheck.ir import traits, walk
@@ -38,7 +37,7 @@ def share_of_a_batch(roles: Roles, result: Node) -> Value | None:
     nodes = roles.flow.before([result])
     for node in roles.flow.in_order(n for n in nodes - roles.computed if n.op == "Split"):
         is_by_example = const_values(node.input().node.proto) == [0]
-        is_time_major = walk.origin(node.input(1), RENAMINGS).op == "Transpose"
+        is_time_major = walk.origin(node.input(1), traits.RENAMINGS).op == "Transpose"
         used = [value for value in node.outputs if value.consumers]
         own = [value for value in used if not nodes.isdisjoint(value.consumers)]
         if (

@@ -18,28 +18,12 @@ from graphcheck.analysis.shape_rules.facts import (
     shaped,
     size_of,
 )
+from graphcheck.ir import traits
 from graphcheck.results.inspection import Shape
 from graphcheck.schema import dtypes
 
 
-@rule("""
-    Abs Acos Acosh AdjustContrast AdjustContrastv2 AdjustHue AdjustSaturation Angle AsString Asin
-    Asinh Atan Atanh BatchNormWithGlobalNormalization BatchCholesky BatchMatrixBandPart
-    BatchMatrixInverse BatchMatrixSetDiag BesselI0e BesselI1e BiasAdd BiasAddV1 Bucketize Ceil
-    CheckNumerics CheckNumericsV2 Cholesky ClipByValue ComplexAbs Conj Cos Cosh Cumprod Cumsum
-    CumulativeLogsumexp Dequantize Digamma Elu Erf Erfc Erfinv Exp Expm1 FFT FFT2D FFT3D
-    FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel Floor
-    HSVToRGB IFFT IFFT2D IFFT3D Imag Inv Invert InvertPermutation IsFinite IsInf IsNan LRN
-    LeakyRelu Lgamma Log Log1p LogSoftmax LogicalNot MatrixBandPart MatrixInverse MatrixSetDiag
-    MatrixSetDiagV2 MatrixSetDiagV3 Ndtri Neg OnesLike QuantizeAndDequantizeV2
-    QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 RGBToHSV RandomShuffle Real Reciprocal
-    RegexFullMatch RegexReplace Relu Relu6 Reverse ReverseSequence ReverseV2 Rint Roll Round Rsqrt
-    Selu Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Square StaticRegexFullMatch
-    StaticRegexReplace StringLength StringLower StringStrip StringToHashBucket
-    StringToHashBucketFast StringToHashBucketStrong StringToNumber StringUpper Tan Tanh
-    TensorScatterAdd TensorScatterMax TensorScatterMin TensorScatterSub TensorScatterUpdate
-    ZerosLike
-""")
+@rule(" ".join(traits.SHAPE_KEEPERS))
 def _unchanged(call: Call) -> Shape | None:
     return call.inputs[0].shape
 

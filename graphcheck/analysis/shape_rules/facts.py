@@ -71,8 +71,9 @@ class Call:
         return value
 
     def attr(self, name: str, field: str, default: Any = None) -> Any:
-        if name in self.node.attr and self.node.attr[name].WhichOneof("value") == field:
-            return getattr(self.node.attr[name], field)
+        value = self.node.attr.get(name)
+        if value is not None and value.HasField(field):  # type: ignore[arg-type]
+            return getattr(value, field)
         if default is None:
             raise LookupError
         return default
@@ -144,6 +145,13 @@ def both(a: Sequence[Dim] | None, b: Sequence[Dim] | None) -> Shape | None:
     if a is None or b is None:
         return None if a is None and b is None else tuple(a or b or ())
     return tuple(y if x is None else x for x, y in zip(a, b, strict=True))
+
+
+def agree(a: Sequence[Dim] | None, b: Sequence[Dim] | None) -> bool:
+    """Whether one tensor can have both shapes."""
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(x == y or None in (x, y) for x, y in zip(a, b, strict=True))
 
 
 def _common(a: Shape | None, b: Shape | None) -> Shape | None:

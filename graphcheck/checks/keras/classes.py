@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-from graphcheck.checks.keras.subject import Subject, Use, objection
+from graphcheck.checks.keras.subject import ClassUse, KerasSubject, objection
 from graphcheck.results.inspection import Finding
 from graphcheck.targets.keras import catalog
 from graphcheck.targets.keras.catalog import Class, Kind, Release
@@ -20,7 +20,7 @@ _SUPPLY = (
 )
 
 
-def check(subject: Subject, release: Release) -> Iterator[Finding]:
+def check(subject: KerasSubject, release: Release) -> Iterator[Finding]:
     for use, layers in subject.uses.items():
         found = _find(use, release)
         if found is None:
@@ -36,7 +36,7 @@ def check(subject: Subject, release: Release) -> Iterator[Finding]:
             yield from objections
 
 
-def _find(use: Use, release: Release) -> Class | None:
+def _find(use: ClassUse, release: Release) -> Class | None:
     place = use.module if use.module and "archive" in release.does else "name"
     if "tf_keras" in release.does:
         place = place.removeprefix("tf_")
@@ -46,7 +46,7 @@ def _find(use: Use, release: Release) -> Class | None:
     return found if found and place in found.found_by else None
 
 
-def _unknown(use: Use, release: Release, layers: list[str]) -> Finding:
+def _unknown(use: ClassUse, release: Release, layers: list[str]) -> Finding:
     noun = _NOUNS.get(use.kind, use.kind)
     is_keras = (use.module or "keras").partition(".")[0] in _KERAS_PACKAGES
     if use.name in _ONLY_IN_KERAS_1 and use.module is None:
@@ -68,12 +68,14 @@ def _unknown(use: Use, release: Release, layers: list[str]) -> Finding:
 
 
 @cache
-def _finders(use: Use) -> str:
+def _finders(use: ClassUse) -> str:
     found = [release for release in catalog.releases() if _find(use, release)]
     return f"It loads in {catalog.spans_of(found)}." if found else "Save the model as .keras."
 
 
-def _arguments(use: Use, found: Class, release: Release, layers: list[str]) -> Iterator[Finding]:
+def _arguments(
+    use: ClassUse, found: Class, release: Release, layers: list[str]
+) -> Iterator[Finding]:
     for key in use.keys:
         if not _takes(use, found, key, release):
             message = f"{use.name} has the argument '{key}', which this Keras does not take."
@@ -93,7 +95,7 @@ def _arguments(use: Use, found: Class, release: Release, layers: list[str]) -> I
             yield objection("missing-argument", message, fix, layers, use.name, key)
 
 
-def _takes(use: Use, found: Class, key: str, release: Release) -> bool:
+def _takes(use: ClassUse, found: Class, key: str, release: Release) -> bool:
     if key == "batch_input_shape" and use.module and release.generation == 3:
         return key in found.takes  # to ignore it is to be left with no shape
     return found.accepts(key, by_name=use.module is None)
@@ -105,7 +107,7 @@ def _base_keys(release: Release) -> frozenset[str]:
 
 
 @cache
-def _takers(use: Use, key: str) -> str:
+def _takers(use: ClassUse, key: str) -> str:
     found = catalog.releases_with_argument(use.kind, use.name, key)
     if not found:
         return "No release in the catalog takes it."

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from graphcheck.checks.convertible import lacks
-from graphcheck.checks.keras.judge import Judge
-from graphcheck.checks.keras.subject import Subject
+from graphcheck.checks.keras.judge import KerasJudge
+from graphcheck.checks.keras.subject import KerasSubject
 from graphcheck.formats.keras.config import Layer
 from graphcheck.formats.keras.file import KerasFile
 from graphcheck.results.inspection import Finding
@@ -25,7 +25,7 @@ _OP_OF_FUNCTION = {op.lower(): op for op in _FUNCTIONS.split()}
 
 
 def layer_findings(file: KerasFile, target: Target, supplied: Collection[str]) -> list[Finding]:
-    subject = Subject(file)
+    subject = KerasSubject(file)
     layers: dict[str, list[str]] = {}
     for layer in subject.layers:
         if (op := _op_of(layer)) and newest_definition(op) and not target.op(op):
@@ -37,7 +37,7 @@ def layer_findings(file: KerasFile, target: Target, supplied: Collection[str]) -
     ]
     return findings + [
         finding
-        for finding in Judge(subject).findings(subject.writer)
+        for finding in KerasJudge(subject).findings(subject.writer)
         if finding.rule == "custom-object" and finding.op not in supplied
     ]
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from graphcheck.checks.keras import classes, lambdas, layout, meanings
-from graphcheck.checks.keras.subject import Subject, objection
+from graphcheck.checks.keras.subject import KerasSubject, objection
 from graphcheck.results.inspection import SEVERITY_RANK, Finding
 from graphcheck.targets.keras import catalog
 from graphcheck.targets.keras.catalog import Release
 
 
-class Judge:
+class KerasJudge:
     """What depends on the file alone is worked out once."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: KerasSubject) -> None:
         self.subject = subject
         self.functions = lambdas.stored_functions(subject)
         self._format = layout.format_needs(subject)
@@ -36,11 +36,11 @@ class Judge:
             yield objection("keras-format", "This TensorFlow has no Keras.", fix)
             return
         subject = self.subject
-        yield from layout.check(self._format, release)
+        yield from layout.unmet(self._format, release)
         yield from layout.check_strings(subject, release)
         reads_archives = "archive" in release.does
-        needs = [n for n in self._config if reads_archives or "weights_under" not in n.probe]
-        yield from layout.check(needs, release)
+        needs = [n for n in self._config if reads_archives or "weights_under" not in str(n.attr)]
+        yield from layout.unmet(needs, release)
         yield from classes.check(subject, release)
         yield from lambdas.check(subject, self.functions, release)
         yield from meanings.check(subject, release)

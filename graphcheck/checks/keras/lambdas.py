@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphcheck.checks.keras.subject import Subject, objection
+from graphcheck.checks.keras.subject import KerasSubject, objection
 from graphcheck.formats.keras.code import Code, read_code
 from graphcheck.formats.keras.config import as_list
 from graphcheck.formats.wire import DamagedError
@@ -24,7 +24,7 @@ class Stored(NamedTuple):
     sees_keras: bool  # it was defined in a module that the loader has too
 
 
-def stored_functions(subject: Subject) -> list[Stored]:
+def stored_functions(subject: KerasSubject) -> list[Stored]:
     found = []
     for layer in subject.layers:
         for key, value in layer.settings.items():
@@ -44,7 +44,7 @@ def stored_functions(subject: Subject) -> list[Stored]:
     return found
 
 
-def check(subject: Subject, functions: list[Stored], release: Release) -> Iterator[Finding]:
+def check(subject: KerasSubject, functions: list[Stored], release: Release) -> Iterator[Finding]:
     is_guarded = subject.file.container in ("keras", "folder") or "lambda_in_h5" not in release.does
     for layer, code, is_keras_3, sees_keras in functions:
         if is_guarded:

@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
 
 from graphcheck.checks.keras.subject import (
     ACTIVATION_KEYS,
-    Subject,
+    KerasSubject,
     call_arguments,
     objection,
 )
-from graphcheck.formats.keras.config import MODELS, Layer, as_list, own_layers, references
+from graphcheck.formats.keras.config import MODELS, Layer, as_list, references
 from graphcheck.results.inspection import Finding
 from graphcheck.targets.keras import catalog
 from graphcheck.targets.keras.catalog import Release
@@ -24,33 +23,25 @@ _NEVER = "never"
 _OLD_ROOT = "_layer_checkpoint_dependencies"
 
 
-class Need(NamedTuple):
-    probe: str
-    finding: Finding
+def unmet(needs: list[Finding], release: Release) -> Iterator[Finding]:
+    """A need is the finding of each release that fails the probe which its `attr` names."""
+    return (need for need in needs if need.attr not in release.does)
 
 
-def check(needs: list[Need], release: Release) -> Iterator[Finding]:
-    return (need.finding for need in needs if need.probe not in release.does)
-
-
-def format_needs(subject: Subject) -> list[Need]:
+def format_needs(subject: KerasSubject) -> list[Finding]:
     """Without these, Keras does not get as far as the layers."""
     file = subject.file
     name = file.weights_file.name if file.weights_file else ""
     found = []
 
     def need(probe: str, message: str, fix: str = "") -> None:
-        finding = objection("keras-format", message, fix or _readers(probe), attr=probe)
-        found.append(Need(probe, finding))
+        found.append(objection("keras-format", message, fix or _readers(probe), attr=probe))
 
     if file.container == "keras":
         need("archive", "This Keras does not read .keras archives.")
         if not name.endswith(".keras"):
-            need(
-                _NEVER,
-                "Keras reads an archive only under a name that ends in .keras.",
-                "Rename it.",
-            )
+            message = "Keras reads an archive only under a name that ends in .keras."
+            need(_NEVER, message, "Rename it.")
     elif file.container == "folder":
         need("unzipped", "This Keras does not read a model that was saved as a folder.")
         if file.shards:
@@ -67,23 +58,20 @@ def format_needs(subject: Subject) -> list[Need]:
     return found
 
 
-def config_needs(subject: Subject) -> list[Need]:
+def config_needs(subject: KerasSubject) -> list[Finding]:
     found = []
     for probe, message, layers_with in _FEATURES:
-        if layers := [layer.path for layer in layers_with(subject)]:
-            finding = objection("keras-layout", message, _readers(probe), dict.fromkeys(layers))
-            found.append(Need(probe, replace(finding, attr=probe)))
+        if layers := dict.fromkeys(layer.path for layer in layers_with(subject)):
+            found.append(objection("keras-layout", message, _readers(probe), layers, attr=probe))
     for root in (_OLD_ROOT, "layers") if subject.file.container in ("keras", "folder") else ():
         if any(path.startswith(f"{root}/") for path in subject.file.arrays or ()):
             probe = f"weights_under_{root.lstrip('_')}"
             message = f"The weights are stored under '{root}', where this Keras does not look."
-            found.append(
-                Need(probe, objection("keras-layout", message, _readers(probe), attr=probe))
-            )
+            found.append(objection("keras-layout", message, _readers(probe), attr=probe))
     return found
 
 
-def check_strings(subject: Subject, release: Release) -> Iterator[Finding]:
+def check_strings(subject: KerasSubject, release: Release) -> Iterator[Finding]:
     """Old releases call `.decode` on what h5py gives them, and so need bytes."""
     if "utf8_config" in release.does:
         return
@@ -96,7 +84,7 @@ def check_strings(subject: Subject, release: Release) -> Iterator[Finding]:
         yield objection("h5py-version", message, _readers("utf8_config"))
 
 
-def check_weights(subject: Subject) -> Iterator[Finding]:
+def check_weights(subject: KerasSubject) -> Iterator[Finding]:
     file = subject.file
     stored = file.layer_arrays or {}
     if file.arrays is None or file.reaches_out:
@@ -119,7 +107,7 @@ def _readers(probe: str) -> str:
     return f"It is read by {catalog.spans_of(found)}." if found else "Save the model as .keras."
 
 
-Finder = Callable[[Subject], Iterator[Layer]]
+Finder = Callable[[KerasSubject], Iterator[Layer]]
 _FEATURES: list[tuple[str, str, Finder]] = []
 
 
@@ -132,41 +120,41 @@ def _feature(probe: str, message: str) -> Callable[[Finder], Finder]:
 
 
 @_feature("sequential_list", "This Keras does not read a Sequential that is stored as a bare list.")
-def _bare_lists(subject: Subject) -> Iterator[Layer]:
+def _bare_lists(subject: KerasSubject) -> Iterator[Layer]:
     return (model for model in subject.models if isinstance(model.entry.get("config"), list))
 
 
 @_feature(
     "keras_3_calls", "The layers are connected in Keras 3's way, which this one does not read."
 )
-def _new_calls(subject: Subject) -> Iterator[Layer]:
+def _new_calls(subject: KerasSubject) -> Iterator[Layer]:
     for model in subject.models:
-        if any(isinstance(n, dict) for layer in own_layers(model.entry) for n in layer.nodes):
+        if any(isinstance(n, dict) for layer in model.own_layers for n in layer.nodes):
             yield model
 
 
 @_feature("shape_in_first_layer", "This Keras adds a second batch axis to the first layer's shape.")
-def _first_layers(subject: Subject) -> Iterator[Layer]:
+def _first_layers(subject: KerasSubject) -> Iterator[Layer]:
     """Up to TensorFlow 2.2, a Sequential was saved without its InputLayer."""
     for model in subject.models:
-        first = own_layers(model.entry, f"{model.path}/" if model.path else "")[0]
+        first = model.own_layers[0]
         is_shaped = first.settings.get("batch_input_shape") and "module" not in first.entry
         if model.kind == "Sequential" and first.kind != "InputLayer" and is_shaped:
             yield first
 
 
 @_feature("flat_ends", "This Keras expects a list of inputs and of outputs, even of one.")
-def _flat_ends(subject: Subject) -> Iterator[Layer]:
+def _flat_ends(subject: KerasSubject) -> Iterator[Layer]:
     for model in subject.models:
         ends = (as_list(model.settings.get(key)) for key in ("input_layers", "output_layers"))
         if any(end and isinstance(end[0], str) for end in ends):
             yield model
 
 
-def _inner_models(subject: Subject, kinds: tuple[str, ...], at_end: bool) -> Iterator[Layer]:
+def _inner_models(subject: KerasSubject, kinds: tuple[str, ...], at_end: bool) -> Iterator[Layer]:
     """Keras 2 counts the making of an inner model as its first call, and Keras 3 does not."""
     for model in subject.models:
-        layers = own_layers(model.entry, f"{model.path}/" if model.path else "")
+        layers = model.own_layers
         calls = [node for layer in layers for node in layer.nodes if isinstance(node, list)]
         read = references(model.settings.get("output_layers") if at_end and calls else calls)
         later = {name for name, call, _ in read if call}
@@ -182,30 +170,30 @@ _feature("inner_sequential_output", _COUNTS)(lambda s: _inner_models(s, MODELS[:
 @_feature(
     "model_in_sequential", "This Keras hands the next layer a list of the inner model's outputs."
 )
-def _models_in_sequentials(subject: Subject) -> Iterator[Layer]:
+def _models_in_sequentials(subject: KerasSubject) -> Iterator[Layer]:
     for model in subject.of_kind("Sequential") if subject.writer.generation == 2 else ():
-        layers = own_layers(model.entry, f"{model.path}/" if model.path else "")
+        layers = model.own_layers
         for inner, after in pairwise(layers):
             if inner.kind in MODELS[1:] and after.kind not in MODELS:
                 yield inner
 
 
 @_feature("slash_in_name", "This Keras allows no '/' in the name of a layer.")
-def _slashes(subject: Subject) -> Iterator[Layer]:
+def _slashes(subject: KerasSubject) -> Iterator[Layer]:
     return (layer for layer in subject.layers if "/" in str(layer.settings.get("name")))
 
 
 @_feature(
     "wrapped_by_name", "This Keras does not find a wrapped layer or a cell by its name alone."
 )
-def _wrappers(subject: Subject) -> Iterator[Layer]:
+def _wrappers(subject: KerasSubject) -> Iterator[Layer]:
     for layer in subject.layers:
         inner = [layer.settings.get(key) for key in ("layer", "cell")]
         if any(isinstance(entry, dict) and "module" not in entry for entry in inner):
             yield layer
 
 
-def _with_activation(subject: Subject, form: str) -> Iterator[Layer]:
+def _with_activation(subject: KerasSubject, form: str) -> Iterator[Layer]:
     for layer in subject.layers:
         for value in map(layer.settings.get, ACTIVATION_KEYS):
             if isinstance(value, dict):
@@ -222,7 +210,7 @@ _feature("function_objects", "This Keras reads an activation only as a plain nam
 )
 
 
-def _with_axes(subject: Subject, kind: str, several: bool, by_module: bool) -> Iterator[Layer]:
+def _with_axes(subject: KerasSubject, kind: str, several: bool, by_module: bool) -> Iterator[Layer]:
     for layer in subject.of_kind(kind):
         axes = as_list(layer.settings.get("axis"))
         if axes and (len(axes) > 1, "module" in layer.entry) == (several, by_module):
@@ -242,7 +230,7 @@ _feature("several_axes", "This Keras drops a list of several axes when it reads 
 
 
 @_feature("dot_attention_by_name", "This Keras cannot read score_mode='dot' from an HDF5 file.")
-def _dot_attention(subject: Subject) -> Iterator[Layer]:
+def _dot_attention(subject: KerasSubject) -> Iterator[Layer]:
     for layer in subject.of_kind("Attention"):
         if layer.settings.get("score_mode") == "dot" and "module" not in layer.entry:
             yield layer
@@ -251,7 +239,7 @@ def _dot_attention(subject: Subject) -> Iterator[Layer]:
 @_feature(
     "tensors_in_arguments", "This Keras does not read how Keras 2 passes a layer more tensors."
 )
-def _tensors_in_arguments(subject: Subject) -> Iterator[Layer]:
+def _tensors_in_arguments(subject: KerasSubject) -> Iterator[Layer]:
     for layer in subject.layers:
         calls = [node for node in layer.nodes if isinstance(node, list)]
         is_builtin = layer.kind not in ("TFOpLambda", "SlicingOpLambda")
@@ -260,7 +248,7 @@ def _tensors_in_arguments(subject: Subject) -> Iterator[Layer]:
 
 
 @_feature(_NEVER, "In an HDF5 file, Keras takes this operation for the layer of the same name.")
-def _operations_as_layers(subject: Subject) -> Iterator[Layer]:
+def _operations_as_layers(subject: KerasSubject) -> Iterator[Layer]:
     paths = {
         path
         for use, layers in subject.uses.items()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from graphcheck.checks.keras.subject import Subject, call_arguments, objection
+from graphcheck.checks.keras.subject import KerasSubject, call_arguments, objection
 from graphcheck.formats.keras.config import Layer
 from graphcheck.results.inspection import Finding
 from graphcheck.targets.keras.catalog import Release
@@ -20,7 +20,7 @@ _NO_BEARING = ("trainable", "fused", "autocast")
 _WRITER_OR_GRAPH = "Use the Keras that wrote the file, or re-export it."
 
 
-def check(subject: Subject, release: Release) -> Iterator[Finding]:
+def check(subject: KerasSubject, release: Release) -> Iterator[Finding]:
     for key, layers in _measured(subject).items():
         before, now = subject.writer.computes.get(key), release.computes.get(key)
         if before is not None and now is not None and abs(before - now) > _SAME_WITHIN:
@@ -52,7 +52,7 @@ def _changed(
     return replace(finding, stage="run")
 
 
-def _after_masked_rnns(subject: Subject) -> list[str]:
+def _after_masked_rnns(subject: KerasSubject) -> list[str]:
     """By the order of the layers. A call that is given its mask does not depend on this."""
     found: list[str] = []
     is_masked, last = False, None
@@ -78,7 +78,7 @@ def _gives_sequences(layer: Layer) -> bool:
     return inner.settings.get("return_sequences") is True
 
 
-def _measured(subject: Subject) -> dict[str, list[str]]:
+def _measured(subject: KerasSubject) -> dict[str, list[str]]:
     """The layers for each key of `Release.computes`."""
     found: dict[str, list[str]] = {}
     for use, layers in subject.uses.items():
@@ -91,7 +91,7 @@ def _measured(subject: Subject) -> dict[str, list[str]]:
     return found
 
 
-def _defaults(subject: Subject, release: Release) -> Iterator[Finding]:
+def _defaults(subject: KerasSubject, release: Release) -> Iterator[Finding]:
     """A switch that is newer than the file, and that has since been turned the other way."""
     for use, layers in subject.uses.items():
         before, now = subject.writer.find(use.kind, use.name), release.find(use.kind, use.name)

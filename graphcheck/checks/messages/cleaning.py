@@ -7,7 +7,8 @@ import re
 from collections import Counter
 
 _COLOUR = re.compile(
-    r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\^\[|[←␛\ufffd]|#033)\[[0-9;?]{0,30}[A-Za-z]"
+    r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\^\[|[←␛]|\ufffd(?=\[[\d?mK])|#033)"
+    r"\[[0-9;?]{0,30}[A-Za-z]"
     r"|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)"
     r"|\[\d{1,2}(?:;\d{1,3}){0,6}m"  # pasted without the escape character
 )
@@ -19,6 +20,10 @@ _LOOK_ALIKES = {
     **dict.fromkeys("\r\x85\u2028\u2029", "\n"),
     "…": "...",
 }
+# An unreadable character is a curly quote if two stand around plain text, and a no-break space
+# if they alone part several words.
+_LOST_QUOTES = re.compile(r"(?<![\w\ufffd])([ub]?)\ufffd([!-~][ -~]{0,300})\ufffd(?![\w\ufffd])")
+_LOST_SPACES = re.compile(r"(?m)^\ufffd*[!-~]+(?:\ufffd+[!-~]+){2,}\ufffd*$")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[nrt\\\"'/])")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 _SURELY_ESCAPED = re.compile(r"""\\(?:[n"'/]|u00|t ?\[\[)""")
@@ -51,6 +56,9 @@ def cleaned(text: str) -> str:
     for odd, plain in _LOOK_ALIKES.items():
         if odd in text:
             text = text.replace(odd, plain)
+    if "\ufffd" in text:
+        text = _LOST_SPACES.sub(lambda line: line[0].replace("\ufffd", " "), text)
+        text = _LOST_QUOTES.sub(r"\1'\2'", text)
     text = _PREFIX.sub("\n", f"\n{text}")[1:]
     if '"stream"' in text:
         text = _DOCKER_JSON.sub(lambda record: _ESCAPE.sub(_character, record[1]), text)

@@ -10,7 +10,7 @@ from graphcheck.results.explanation import Location
 
 # Innermost frame last.
 _PYTHON = re.compile(
-    r'File "{0,2}(?P<file>[^"]{1,300}?)"{0,2},\s?line\s?(?P<line>\d{1,9})'
+    r"""File ["']{0,2}(?P<file>[^"]{1,300}?)["']{0,2},\s?line\s?(?P<line>\d{1,9})"""
     r"(?:,\s?in ?(?P<function>[\w<>.]{0,100}))?"
     r"|File (?P<file2>[^\s\"]{1,300}):(?P<line2>\d{1,9})\b"
     r"|(?P<file3>Cell In ?\[\d{1,9}\]), line (?P<line3>\d{1,9})"

@@ -40,6 +40,7 @@ from graphcheck.checks.messages.wording import WORDINGS, Advice, Reader, Wording
 _READ_AT_EACH_END = 16
 _CLUES_OF_A_TEMPLATE = 64
 _EDGE = CONTEXT // 2
+WINDOW = 2**20  # characters that are examined at once
 _LAST_ERROR = re.compile(
     r"(?<!\S)(?:[\w$]{1,40}\.){0,8}(?:[A-Z]\w{0,60})?(?:Error|Exception)"
     r"(?: \(see above for traceback\))?: [^\n]{1,300}"
@@ -103,7 +104,7 @@ def _windows(blocks: Iterable[str]) -> Iterator[tuple[str, int, bool]]:
     """Overlapping stretches of the log, each with the length it repeats and whether it is last."""
     window, overlap = "", 0
     for block in blocks:
-        if len(window) > 8 * CONTEXT:
+        if len(window) >= WINDOW:
             yield window, overlap, False
             window = window[-2 * CONTEXT :]
             overlap = len(window)

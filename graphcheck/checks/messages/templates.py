@@ -15,7 +15,7 @@ import sys
 from collections.abc import Iterable
 from functools import cache
 
-_NAME = r"[\w^.][\w./>:@^\n-]{0,500}"
+_NAME = r"[\w^.][\w./>:@^\n\ufffd\u0300-\u036f-]{0,500}"
 _SLOTS = {
     "op": r"[A-Za-z_][\w>\n]{0,120}",
     "attr": r"[A-Za-z_][\w\n]{0,120}",
@@ -36,7 +36,7 @@ _EXACT_SLOTS = {
 }
 _GAP = r"[\W_]{0,8}"
 _GAP_AFTER_VALUE = r"\W{0,8}"
-_GAP_BEFORE_VALUE = r"[\s:=,;*!]{0,4}(?:[\[({]{0,2}(?:[ub]?['\"`]){0,2})\n?"
+_GAP_BEFORE_VALUE = r"[\s:=,;*!\ufffd]{0,4}(?:[\[({]{0,2}(?:[ub]?['\"`]){0,2})\n?"
 _TOKEN = re.compile(r"\{(\w+)\}|<([^<>]*)>|(\.\.\.)|([A-Za-z0-9_]+)")
 _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_letters.encode()))

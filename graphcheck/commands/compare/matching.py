@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from graphcheck.commands.compare.sides import Side
 from graphcheck.errors import UsageError
 from graphcheck.ir import traits
-from graphcheck.ir.read import node_name, tensor_name
+from graphcheck.ir.read import node_name, short_name, tensor_name
 from graphcheck.passes.freeze.options import Reading
 from graphcheck.text import listing
 
@@ -89,13 +89,17 @@ def _outputs(a: Side, b: Side, matching: Matching) -> Pairs:
 
 def _without_state(side: Side, other: Side) -> list[str]:
     """Its outputs, but for those in which an export hands on what `other` keeps in a variable."""
-    states = ((tensor, tensor.removesuffix("/next:0")) for tensor in side.outputs)
-    return [
-        tensor
-        for tensor, state in states
-        if side.op_of(state) != "PlaceholderWithDefault"
-        or other.op_of(state) not in traits.VARIABLES
-    ]
+    handed_on = {
+        _after_a_run(node.name)
+        for node in side.graph.main.having({"PlaceholderWithDefault"})
+        if other.op_of(node.name) in traits.VARIABLES
+    }
+    return [tensor for tensor in side.outputs if tensor not in handed_on]
+
+
+def _after_a_run(state: str) -> str:
+    """The output in which an export hands on a variable's new value."""
+    return tensor_name(f"{node_name(state)}/next")
 
 
 def _counterparts(signed: Side, other: Side) -> list[str]:
@@ -144,7 +148,7 @@ def _match_defaults(a: Side, b: Side, ends: Sequence[Sequence[str]], matching: M
     kept_by_a = [tensor for tensor in theirs if a.op_of(tensor) in traits.VARIABLES]
     kept_by_b = [tensor for tensor in ours if b.op_of(tensor) in traits.VARIABLES]
     for state in kept_by_a + kept_by_b:
-        after = f"{node_name(state)}/next:0"
+        after = _after_a_run(state)
         if state in kept_by_a and b.op_of(after):
             matching.next_state[state] = (state, after)
         elif a.op_of(after):
@@ -181,7 +185,7 @@ def _paired(
 ) -> Pairs:
     """Pair by signature key, then by name, and what is left in order if the counts agree."""
     labels: list[Callable[[Side, str], str | None]] = [
-        lambda side, tensor: side.key_of.get(tensor, tensor.removesuffix(":0")),
+        lambda side, tensor: side.key_of.get(tensor, short_name(tensor)),
     ]
     if not (a.keys and b.keys):  # two signatures number their call's outputs each in its own way
         labels.append(lambda _, tensor: tensor)

@@ -13,6 +13,7 @@ from graphcheck.commands.compare.matching import Matching
 from graphcheck.commands.compare.sides import Side
 from graphcheck.errors import LimitError, WorkerError
 from graphcheck.ir import traits
+from graphcheck.ir.read import node_name, short_name
 from graphcheck.ir.write import to_proto
 from graphcheck.passes.lower.inline import inline_all
 from graphcheck.passes.work import Work
@@ -87,9 +88,9 @@ def shared_inputs(a: Side, b: Side, matching: Matching, options: VerifyOptions) 
         if spec.shape and other.shape and len(spec.shape) == len(other.shape):
             shape = tuple(x or y for x, y in zip(spec.shape, other.shape, strict=True))
         specs.append(TensorSpec(ours, spec.dtype or other.dtype, shape))
-        names = (b.key_of.get(theirs), theirs, theirs.removesuffix(":0"), a.key_of.get(ours))
+        names = (b.key_of.get(theirs), theirs, short_name(theirs), a.key_of.get(ours))
         aliases.update({name: ours for name in names if name})
-    aliases.update({name: s.name for s in specs for name in (s.name, s.name.removesuffix(":0"))})
+    aliases.update({name: s.name for s in specs for name in (s.name, short_name(s.name))})
     # A frozen graph holds its vocabularies and the sizes of its tables, so it tells more.
     same_names = all(ours == theirs for ours, theirs in matching.inputs)
     teller = b if same_names and a.model.checkpoint and not b.model.checkpoint else a
@@ -130,7 +131,7 @@ def first_difference(
             session = stack.enter_context(open_session(contender.worker, unnamed))
             runs.append(partial(_values, session, feeds))
             for state in program.variables:  # it is set alike in both, and read only after the run
-                nodes[-1].pop(state.removesuffix(":0"), None)
+                nodes[-1].pop(node_name(state), None)
         return first_parting(nodes[0], nodes[1], (runs[0], runs[1]), tolerance)
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from graphcheck.analysis.facts import Facts
 from graphcheck.analysis.training import find_training
-from graphcheck.errors import InputError, UsageError
+from graphcheck.errors import UsageError
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import init_ops, signatures_of
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node, Value
-from graphcheck.ir.read import find_value, find_values, read_graph
+from graphcheck.ir.read import find_value, find_values, read_graph, split_name
 from graphcheck.ir.tensors import placeholder_shape
 from graphcheck.passes.freeze.endpoints import choose_endpoints
 from graphcheck.passes.freeze.options import Reading
@@ -23,14 +23,13 @@ from graphcheck.results.inspection import TensorSpec
 from graphcheck.schema import dtypes
 from graphcheck.targets.facts import newest_definition
 from graphcheck.text import did_you_mean
-from graphcheck.verify.reference import Source
+from graphcheck.verify.reference import Reference
 
 
 class Side:
     def __init__(self, model: Model, signature: str | None, order: Sequence[str] = ()) -> None:
         """`order` is that of a Keras model's input and output keys."""
-        if model.graph is None:
-            raise InputError(f"{model.path} holds no graph.", "Pass a model that has one.")
+        assert model.graph is not None
         self.model = model
         self.graph = read_graph(model.graph, newest_definition)
         self.signatures = signatures_of(model)
@@ -59,7 +58,7 @@ class Side:
 
     def find(self, name: str) -> str | None:
         value = find_value(self.graph, self.keys.get(name, name))
-        return value.name if value and name[:1] != "^" else None
+        return value.name if value and split_name(name)[1] >= 0 else None
 
     def require(self, name: str, flag: str) -> str:
         tensor = self.find(name)
@@ -126,18 +125,18 @@ class Side:
             shape = self._facts.shape(value)
         return TensorSpec(tensor, dtypes.name(dtype) if dtype else None, shape)
 
-    def source(self, outputs: Sequence[str], inputs: Sequence[str]) -> Source:
+    def source(self, outputs: Sequence[str], inputs: Sequence[str]) -> Reference:
         if self.model.meta is None and INIT_OP in self.graph.main.by_name:
-            return Source(self.model, self.fixed, [INIT_OP])
+            return Reference(self.model, self.fixed, [INIT_OP])
         if self.model.format == "saved-model" and init_ops(self.model.meta):
-            return Source(self.model, self.fixed)
+            return Reference(self.model, self.fixed)
         needed = self._needed(outputs, find_values(self.graph, inputs))
         fillers = [
             node.name
             for node in self.graph.main.having(traits.TABLE_FILLERS)
             if node.input().node in needed and node.input().op in traits.FIXED_TABLES
         ]
-        return Source(self.model, self.fixed, fillers)
+        return Reference(self.model, self.fixed, fillers)
 
     @cached_property
     def _facts(self) -> Facts:

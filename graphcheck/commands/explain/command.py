@@ -10,7 +10,7 @@ from graphcheck.checks.messages.scanner import Clue, scan
 from graphcheck.checks.messages.wording import ABOUT_THE_PATH, CHECKPOINT, MODEL, SOURCE
 from graphcheck.commands.explain.reading import LogReader
 from graphcheck.errors import InputError, UsageError
-from graphcheck.results.explanation import Diagnosis, Explanation, Forecast
+from graphcheck.results.explanation import Diagnosis, Explanation, NextErrors
 from graphcheck.results.inspection import Finding
 from graphcheck.targets import catalog
 from graphcheck.text import shell_command
@@ -31,7 +31,7 @@ def explain(
 ) -> Explanation:
     """Diagnose the log in the file `log` ("-" for standard input), or the one given as `text`.
 
-    With `model`, also find the errors that would come next. `target` names the TensorFlow that
+    With `model`, also find the errors that would come next. `target` names the release that
     failed, in place of what the log tells of it.
     """
     if (log is None) == (text is None) or isinstance(log, bytes):
@@ -55,6 +55,11 @@ def explain(
                 f"Several releases fit the log, and {target} is the newest. If yours is another, "
                 "name it with -t."
             )
+    if runtime and (family := (target or "").lower().partition(":")[0]) in RUNTIMES:
+        notes.append(
+            f"The log is TensorFlow's, but -t names {RUNTIMES[family]}, so the commands convert "
+            "the model. To stay with TensorFlow, name its release."
+        )
     path = None if model is None else os.fspath(model)
     diagnoses = tuple(_diagnosis(clue, path, target) for clue in clues)
     forecast = None if path is None else _forecast(path, target, diagnoses, notes)
@@ -104,7 +109,7 @@ def _command(arguments: tuple[str, ...], model: str | None, target: str | None) 
         path = model
     if path.startswith("-"):
         path = os.path.join(os.curdir, path)
-    if target and not {"onnx", "tflite"} & {*flags}:  # those forms are for no TensorFlow
+    if target and not RUNTIMES.keys() & flags:  # those forms are for no TensorFlow
         flags = _export_flags(flags, target) if name == "reexport" else [*flags, "-t", target]
     return shell_command("graphcheck", name, path, *flags)
 
@@ -126,7 +131,7 @@ def _export_flags(flags: list[str], target: str) -> list[str]:
 
 def _forecast(
     path: str, target: str | None, diagnoses: tuple[Diagnosis, ...], notes: list[str]
-) -> Forecast | None:
+) -> NextErrors | None:
     # Late: a log alone needs neither the loaders nor the rules.
     from graphcheck.commands.inspect.command import inspect_model
     from graphcheck.formats.loader import load_model
@@ -135,7 +140,7 @@ def _forecast(
 
     is_keras = family_of(target or "") == KERAS
     resolve = resolve_keras_targets if is_keras else resolve_targets
-    targets = resolve([target] if target else [], fall_back_to_catalog=True)
+    targets = resolve([target]) if target else []
     if len(targets) > 1:
         raise UsageError(f"{target} names several releases.", "Name the one that wrote the log.")
     try:
@@ -145,13 +150,17 @@ def _forecast(
             raise
         notes.append(str(error))  # which answers the question that the diagnosis leaves open
         return None
+    if model.keras:
+        command = _command(("inspect", MODEL), path, target)
+        notes.append(f"To list all that stands in the way of this Keras model, run `{command}`")
+        return None
     if model.graph is None:
         notes.append(f"{path} holds no graph, so no further errors can be predicted from it.")
         return None
     if is_keras:
         notes.append(f"{path} holds a graph. To predict further errors, name a TensorFlow with -t.")
         return None
-    verdict = inspect_model(model, targets).targets[0]
+    verdict = inspect_model(model, targets or resolve([], fall_back_to_catalog=True)).targets[0]
     if target is None:
         notes.append(
             f"The log does not show its release, so {verdict.version} is assumed. Name it with -t."
@@ -165,7 +174,8 @@ def _forecast(
             for d in diagnoses
         )
 
-    for diagnosis in diagnoses[:1]:
+    # A converter's verdict is on the export, which may well be rid of the fault.
+    for diagnosis in () if verdict.family in RUNTIMES else diagnoses[:1]:
         if diagnosis.cause in ("unknown-op", "unknown-attr") and not any(
             map(is_diagnosed, verdict.findings)
         ):
@@ -174,4 +184,5 @@ def _forecast(
             )
     stages = ("load", "import", "run")
     rest = [f for f in verdict.findings if f.severity == "error" and not is_diagnosed(f)]
-    return Forecast(verdict.version, tuple(sorted(rest, key=lambda f: stages.index(f.stage))))
+    rest.sort(key=lambda finding: stages.index(finding.stage))
+    return NextErrors(verdict.version, tuple(rest), verdict.family)

@@ -1,30 +1,29 @@
-"""A log's bytes as text, a block at a time, whatever wrote or re-saved them."""
+"""A log's bytes as text, a block at a time."""
 
 from __future__ import annotations
 
 import codecs
+import gzip
+import io
 import json
-import locale
 import os
 import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from itertools import chain
 from typing import IO
 
 from graphcheck.errors import InputError, UsageError
 
-BLOCK = 2**20
-
+_BLOCK = 2**16
 _SAMPLE = 4096
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _NOT_IN_TEXT = re.compile("[\x01-\x06\x0e-\x19\x1c-\x1f]")
 
 
 class LogReader:
-    """Decodes one log. `notes` then says what had to be assumed."""
+    """Decodes one log. `notes` then says what could not be read."""
 
     def __init__(self, encoding: str | None = None) -> None:
         self.notes: list[str] = []
@@ -43,9 +42,8 @@ class LogReader:
         if path == "-" and sys.stdin is None:
             raise InputError("Standard input is closed.", "Pipe the log in, or name its file.")
         try:
-            with ExitStack() as stack:
-                file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-                yield from self._decoded(_blocks(file), name)
+            with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+                yield from self._decoded(self._blocks(file, name), name)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot read the log {name[:200]}: {getattr(error, 'strerror', None) or error}.",
@@ -53,69 +51,42 @@ class LogReader:
             ) from error
 
     def from_memory(self, text: str | bytes) -> Iterator[str]:
-        starts = range(0, len(text), BLOCK)
         if isinstance(text, str):
-            return (text[start : start + BLOCK] for start in starts)
-        return self._decoded((text[start : start + BLOCK] for start in starts), "The log")
+            return (text[start : start + _BLOCK] for start in range(0, len(text), _BLOCK))
+        return self._decoded(self._blocks(io.BytesIO(text), "The log"), "The log")
+
+    def _blocks(self, file: IO[bytes], name: str) -> Iterator[bytes]:
+        raw = file if isinstance(file, io.BufferedReader) else io.BufferedReader(file)  # type: ignore[type-var]
+        stream = gzip.open(raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw  # noqa: SIM115
+        try:
+            # Unlike `read`, this loses nothing before a cut, and ends at a terminal's first Ctrl-D.
+            yield from iter(lambda: stream.read1(_BLOCK), b"")
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            if not (isinstance(error, EOFError) and stream.tell()):
+                raise InputError(f"{name} is a damaged gzip file.", "Copy it again.") from error
+            self.notes.append("The gzip file is cut off, so the end of the log is missing.")
 
     def _decoded(self, blocks: Iterator[bytes], name: str) -> Iterator[str]:
         first = next(blocks, b"")
-        if first.startswith(b"\x1f\x8b\x08"):
-            blocks = _unzipped(chain([first], blocks), name)
-            first = next(blocks, b"")
         if first.startswith(bytes(4)):  # the hole that rotating an open log leaves
             first = first.lstrip(b"\0")
         encoding = self._encoding or json.detect_encoding(first)
-        is_usual = not self._encoding and encoding.startswith("utf-8")
-        decoder = codecs.getincrementaldecoder(encoding)(
-            "surrogateescape" if is_usual else "replace"
-        )
-        for position, block in enumerate(chain([first], blocks)):
-            try:
-                text = decoder.decode(block)
-            except UnicodeError as error:
-                raise InputError(f"{name} is not {encoding}: {error}.") from error
-            sample = text[:_SAMPLE] if position == 0 else ""
-            if len(_NOT_IN_TEXT.findall(sample)) > 2 + len(sample) // 25:
-                raise InputError(
-                    f"{name} is not text, so it is not a log.",
-                    "To check a model, use `graphcheck inspect`.",
-                )
-            yield text if text.isascii() or not _NOT_UTF8.search(text) else self._recoded(text)
-
-    def _recoded(self, text: str) -> str:
-        """Lines that are not UTF-8, read in the system's code page. Errors themselves are ASCII."""
-        page = codecs.lookup(locale.getpreferredencoding(False)).name
-        page = "cp1252" if page in ("utf-8", "ascii") else page
-        note = f"The log is not UTF-8 and was read as {page}. If names look wrong, use --encoding."
-        if note not in self.notes:
-            self.notes.append(note)
-        return "\n".join(
-            line.encode("utf-8", "surrogateescape").decode(page, "replace")
-            if _NOT_UTF8.search(line)
-            else line
-            for line in text.split("\n")
-        )
-
-
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    while block := file.read(BLOCK):
-        yield block
-        if len(block) < BLOCK:  # a terminal would wait for a second end-of-file
-            return
-
-
-def _unzipped(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """Every gzip member in turn. What a cut-off archive holds is still worth reading."""
-    inflater = zlib.decompressobj(wbits=31)
-    for pending in blocks:
-        while pending:
-            try:
-                yield inflater.decompress(pending, BLOCK)
-            except zlib.error as error:
-                raise InputError(f"{name} is a damaged gzip file.", "Copy it again.") from error
-            pending = inflater.unconsumed_tail
-            if inflater.eof:
-                pending = inflater.unused_data.lstrip(b"\0")
-                inflater = zlib.decompressobj(wbits=31)
-    yield inflater.flush()
+        texts = codecs.iterdecode(chain([first], blocks), encoding, "replace")
+        is_whole = True
+        try:
+            for count, text in enumerate(texts):
+                sample = "" if count else text[:_SAMPLE]
+                if len(_NOT_IN_TEXT.findall(sample)) > 2 + len(sample) // 25:
+                    raise InputError(
+                        f"{name} is not text, so it is not a log.",
+                        "To check a model, use `graphcheck inspect`.",
+                    )
+                is_whole = is_whole and "\ufffd" not in text
+                yield text
+        except UnicodeError as error:
+            raise InputError(f"{name} is not {encoding}: {error}.", "Check --encoding.") from error
+        if not is_whole:
+            self.notes.append(
+                f"Some characters of the log could not be read as {encoding.removesuffix('-sig')}."
+                " If names look wrong, give its code page with --encoding."
+            )

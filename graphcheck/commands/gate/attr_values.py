@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable
 
-from graphcheck.results.gate import Problem
+from graphcheck.results.problems import Problem
 from graphcheck.schema import AttrValue, GraphDef
 from graphcheck.schema.attrs import kind_of, value_text
 

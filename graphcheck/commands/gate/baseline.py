@@ -11,8 +11,9 @@ from typing import Any
 
 from graphcheck.errors import InputError, OutputError
 from graphcheck.files import write_whole
-from graphcheck.results.gate import ModelResult, Problem
+from graphcheck.results.gate import ModelResult
 from graphcheck.results.inspection import SEVERITY_RANK, Finding, Inspection, TensorSpec
+from graphcheck.results.problems import Problem
 from graphcheck.text import shape_text
 from graphcheck.textfiles import read_text
 from graphcheck.versions import line_of, name_key, spans, titled
@@ -121,7 +122,7 @@ def read_baseline(path: Path) -> dict[str, Record]:
         version = document[_VERSION_KEY]
         if version != BASELINE_VERSION:
             raise InputError(
-                f"{path} is a version {version} baseline; this graphcheck reads version "
+                f"{path} is a version {version!r} baseline; this graphcheck reads version "
                 f"{BASELINE_VERSION}.",
                 "Upgrade graphcheck.",
             )

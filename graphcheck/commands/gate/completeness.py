@@ -13,8 +13,8 @@ from graphcheck.formats.checkpoint_state import recorded_prefix
 from graphcheck.formats.foreign import LFS_POINTER
 from graphcheck.formats.model import Model
 from graphcheck.formats.problems import FETCH_AGAIN
-from graphcheck.results.gate import Problem, problems_of
 from graphcheck.results.inspection import Finding, Inspection
+from graphcheck.results.problems import Problem, problems_of
 
 _RULE = "checkpoint-mismatch"
 _FIX = "Fetch or commit the whole model."

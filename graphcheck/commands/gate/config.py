@@ -23,6 +23,7 @@ FAIL_ON = (*LEVELS, "never")
 
 _MODEL_KEYS = ("targets", "outputs", "device", "allow-ops", "signature", "tags")
 _TOP_KEYS = ("version", "models", "exclude", "fail-on", "levels", "ignore", "baseline")
+_RULE_IDS = (*RULES, *KERAS_RULES, *BASELINE_RULES)
 _SCOPES = ("path", "op", "attr", "node")
 
 
@@ -236,7 +237,7 @@ def _settings(table: _Table) -> Settings:
 def _levels(table: _Table) -> dict[str, Severity]:
     levels = {}
     for rule, level in table.values.items():
-        table.check_known("rule", rule, [*RULES, *KERAS_RULES, *BASELINE_RULES])
+        table.check_known("rule", rule, _RULE_IDS)
         if level in ("off", "ignore", "none", False):
             raise table.error(
                 f"{rule!r} cannot be switched off here.",
@@ -250,7 +251,7 @@ def _levels(table: _Table) -> dict[str, Severity]:
 def _ignore(table: _Table) -> Ignore:
     table.check_keys("rule", "reason", *_SCOPES)
     rule = table.required("rule", "`graphcheck rules` lists them.")
-    table.check_known("rule", rule, [*RULES, *KERAS_RULES, *BASELINE_RULES])
+    table.check_known("rule", rule, _RULE_IDS)
     path = table.text("path")
     return Ignore(
         rule=rule,

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from graphcheck.commands.gate.config import Config, Ignore
 from graphcheck.commands.gate.patterns import matches
-from graphcheck.results.gate import ModelResult, Problem
+from graphcheck.results.gate import ModelResult
+from graphcheck.results.problems import Problem
 
 
 class Policy:

@@ -35,7 +35,7 @@ _MOST_PROCESSES = 61 if os.name == "nt" else 2**16  # Windows refuses a larger p
 Checked = ModelResult | None  # None: a folder search turned up a file with no graph in it
 
 
-class _Checker:
+class _Inspector:
     """Resolves each list of targets once."""
 
     def __init__(self) -> None:
@@ -80,12 +80,12 @@ class _Checker:
         return ModelResult(job.path, inspection, problems, files=model.members, attr_values=values)
 
 
-_WORKER_CHECKER = _Checker()
+_WORKER_CHECKER = _Inspector()
 
 
 def check_all(jobs: Sequence[Choice], neighbourhoods: bool, processes: int | None) -> list[Checked]:
     """A result for each job, in order. By default processes start only if the work repays them."""
-    checker = _Checker()
+    checker = _Inspector()
     for job in jobs:  # a wrong target is one error, and a capture happens once
         names_keras = KERAS in map(family_of, job.settings.targets or ())
         checker.targets(job, is_keras=names_keras or job.path.endswith(_KERAS_ENDINGS))
@@ -99,7 +99,7 @@ def check_all(jobs: Sequence[Choice], neighbourhoods: bool, processes: int | Non
 
 
 def _check_files(
-    checker: _Checker, jobs: Sequence[Choice], neighbourhoods: bool, processes: int | None
+    checker: _Inspector, jobs: Sequence[Choice], neighbourhoods: bool, processes: int | None
 ) -> list[Checked]:
     results: list[Checked] = []
     deadline = time.monotonic() + (0 if processes else _POOL_START_SECONDS)

@@ -16,7 +16,7 @@ from graphcheck.errors import UsageError
 from graphcheck.formats import archives, checkpoint_paths, discovery, saved_models
 from graphcheck.results.gate import passed_over_notes
 from graphcheck.text import listing, near_matches
-from graphcheck.versions import RELEASE_PATTERN
+from graphcheck.versions import RELEASE_PATTERN, RUNTIMES
 
 _IGNORED = "ignored by git"
 
@@ -207,7 +207,7 @@ def _settings(choice: Choice, config: Config, flags: Settings) -> Settings:
 
 def _anchored(spec: str, root: Path) -> str:
     """A target that is a path is relative to the configuration, like every other path there."""
-    if spec in ("all", "local") or RELEASE_PATTERN.fullmatch(spec):
+    if spec in ("all", "local", *RUNTIMES) or RELEASE_PATTERN.fullmatch(spec):
         return spec
     path = root / spec.replace("\\", "/")
     return os.path.join(".", _shown(path)) if os.path.exists(path) else spec

@@ -16,7 +16,7 @@ from graphcheck.results.inspection import SESSION, Neighbourhood, Signature, Ver
 from graphcheck.targets import catalog
 from graphcheck.targets.target import SERVING, Target
 from graphcheck.text import shell_command
-from graphcheck.versions import line_of, version_key
+from graphcheck.versions import line_of, name_of, version_key
 
 _MOST_LISTED_RELEASES = 2
 _MOST_NEIGHBOURS = 6
@@ -38,7 +38,7 @@ def reexport_command(
     targets = list(verdicts)
     path = "MODEL" if model.path == "-" else re.sub(r"^-", "./-", model.path)
     words = ["graphcheck", "reexport", path]
-    for spec in _specs(targets):
+    for spec in specs_of(targets, catalog.versions()):
         words += ["-t", spec]
     if options.outputs:
         words += ["--outputs", ",".join(options.outputs)]
@@ -70,15 +70,17 @@ def with_loading_note(
     return replace(verdict, notes=(*verdict.notes, note))
 
 
-def _specs(targets: Sequence[Target]) -> list[str]:
-    """Their names after -t, with each long run of releases as a range."""
-    releases = {target.version: target.spec for target in targets if target.origin == "catalog"}
+def specs_of(targets: Sequence[Target], among: Sequence[str]) -> list[str]:
+    """Their names after -t, with each long run of neighbours in `among` as a range."""
+    listed = {t.name: t for t in targets if t.origin == "catalog" and t.name in among}
     specs = []
-    for chosen, group in groupby(catalog.versions(), releases.__contains__):
-        run = list(group) if chosen else []
-        as_range = len(run) > _MOST_LISTED_RELEASES
-        specs += [f">={line_of(run[0])},<={run[-1]}"] if as_range else [releases[v] for v in run]
-    return specs + [target.spec for target in targets if target.origin != "catalog"]
+    for family, names in groupby(among, lambda name: listed[name].family if name in listed else ""):
+        run = [listed[name] for name in names if family]
+        if family and len(run) > _MOST_LISTED_RELEASES:
+            specs.append(name_of(family, f">={line_of(run[0].version)},<={run[-1].version}"))
+        else:
+            specs += [target.spec for target in run]
+    return specs + [target.spec for target in targets if target not in listed.values()]
 
 
 def neighbourhoods(graph: Graph, verdicts: Iterable[Verdict]) -> dict[str, Neighbourhood]:

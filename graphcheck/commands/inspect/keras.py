@@ -8,9 +8,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from graphcheck.checks.keras.judge import Judge
-from graphcheck.checks.keras.subject import Subject
-from graphcheck.commands.inspect.advice import reexport_command, with_loading_note
+from graphcheck.checks.keras.judge import KerasJudge
+from graphcheck.checks.keras.subject import KerasSubject
+from graphcheck.commands.inspect.advice import reexport_command, specs_of, with_loading_note
 from graphcheck.commands.inspect.keras_outlook import Outlook
 from graphcheck.commands.inspect.keras_summary import summary_of
 from graphcheck.commands.inspect.options import Options
@@ -22,11 +22,9 @@ from graphcheck.targets.keras.catalog import Release
 from graphcheck.targets.keras.resolve import release_for
 from graphcheck.targets.target import Target
 from graphcheck.text import shell_command
-from graphcheck.versions import KERAS, RUNTIMES, line_of, split_name, version_key
+from graphcheck.versions import KERAS, RUNTIMES, line_of, releases_text, titled, version_key
 
-_MOST_LISTED_RELEASES = 2
 _GRAPH_FORMS = ("saved-model", "frozen")
-_OWN_EXPORT = {"keras2": "A target with Keras 2", "frozen": "Such a target"}
 _NO_OP_LAYERS = (
     "{} has no layers for this model's operations, so it needs a frozen graph, not a Keras file."
 )
@@ -43,7 +41,7 @@ def inspect_keras(model: Model, targets: Sequence[Target], options: Options) -> 
         from graphcheck.commands.inspect.conversion import with_conversions
 
         return with_conversions(inspect_keras, model, targets, options)
-    judge = Judge(Subject(model.keras, options.device))
+    judge = KerasJudge(KerasSubject(model.keras, options.device))
     outlook = Outlook(judge)
 
     def findings(release: Release | None) -> tuple[Finding, ...]:
@@ -81,10 +79,12 @@ def inspect_keras(model: Model, targets: Sequence[Target], options: Options) -> 
         else:
             command = _keras_command(model, list(served), has_code)
         fix = fix or command
-        for target in (target for target, verdict in served.items() if not verdict.compatible):
-            notes = [_NO_OP_LAYERS.format(target.title)] * (form == "frozen")
-            if command != fix and form != "saved-model":  # whose note has its command
-                notes.append(f"{_OWN_EXPORT[form]} needs an export of its own: `{command}`")
+        failing = [target for target, verdict in served.items() if not verdict.compatible]
+        title = titled(releases_text((target.name for target in failing), catalog.names()))
+        notes = [_NO_OP_LAYERS.format(title)] * (form == "frozen")
+        if command != fix and form != "saved-model":  # whose note has its command
+            notes.append(f"{title} needs an export of its own: `{command}`")
+        for target in failing:
             judged[target] = replace(judged[target], notes=(*judged[target].notes, *notes))
     verdicts = list(judged.values())
     for target, verdict in zip(targets, verdicts, strict=True):
@@ -133,7 +133,7 @@ def _keras_command(model: Model, chosen: Sequence[Target], has_code: bool) -> st
     releases = {target: release for target in chosen if (release := release_for(target))}
     path = re.sub(r"^-", "./-", model.path)
     words = ["graphcheck", "reexport", path, "--to", "keras", *["--allow-code"] * has_code]
-    for spec in _specs(chosen):
+    for spec in specs_of(chosen, catalog.names()):
         words += ["-t", spec]
     oldest = min(chosen, key=lambda target: version_key(releases[target].keras))
     generation = releases[oldest].generation
@@ -144,23 +144,3 @@ def _keras_command(model: Model, chosen: Sequence[Target], has_code: bool) -> st
     )
     stem = Path(path).resolve().name.partition(".")[0].lstrip("-") or "model"
     return shell_command(*words, "-o", f"{stem}.{label}.{'keras' if generation == 3 else 'h5'}")
-
-
-def _specs(targets: Sequence[Target]) -> list[str]:
-    """Their names after -t, with each long run of releases as a range."""
-    listed = {target.name: target for target in targets if target.origin == "catalog"}
-    runs: list[list[Target]] = [[]]
-    for name in catalog.names():
-        if runs[-1] and (name not in listed or runs[-1][0].family != split_name(name)[0]):
-            runs.append([])
-        if name in listed:
-            runs[-1].append(listed[name])
-    specs = []
-    for run in runs:
-        if len(run) > _MOST_LISTED_RELEASES:
-            family = "keras:" if run[0].family == KERAS else ""
-            specs.append(f"{family}>={line_of(run[0].version)},<={run[-1].version}")
-        else:
-            specs += [target.spec for target in run]
-    in_runs = {target for run in runs for target in run}
-    return specs + [target.spec for target in targets if target not in in_runs]

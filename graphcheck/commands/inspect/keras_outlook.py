@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from graphcheck.checks.keras.judge import Judge
+from graphcheck.checks.keras.judge import KerasJudge
 from graphcheck.formats.keras.decompile import source_of
 from graphcheck.passes.keras.layers import is_never_a_blocker
 from graphcheck.results.inspection import Finding
@@ -23,7 +23,7 @@ def _has_op_layers(release: Release) -> bool:
 
 
 class Outlook:
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: KerasJudge) -> None:
         self._subject = judge.subject
         self._layers = {layer.path: layer for layer in judge.subject.layers}
         self._reads_lambdas = all(f.code and source_of(f.code) for f in judge.functions)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from graphcheck.checks.keras.subject import Subject
+from graphcheck.checks.keras.subject import KerasSubject
 from graphcheck.formats.keras.shapes import interface
 from graphcheck.formats.model import Model
 from graphcheck.results.inspection import ModelSummary
@@ -18,7 +18,7 @@ _DESCRIPTIONS = {
 }
 
 
-def summary_of(model: Model, subject: Subject) -> ModelSummary:
+def summary_of(model: Model, subject: KerasSubject) -> ModelSummary:
     file = subject.file
     kinds = Counter(layer.kind for layer in subject.layers[1:])
     arrays = (array for path, array in (file.arrays or {}).items() if "metrics/" not in path)

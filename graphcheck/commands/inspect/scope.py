@@ -13,7 +13,7 @@ from graphcheck.formats.signatures import init_ops, signatures_of
 from graphcheck.ir import walk
 from graphcheck.ir.graph import Graph
 from graphcheck.ir.read import find_value, node_name, read_graph
-from graphcheck.passes.freeze.endpoints import guess_outputs
+from graphcheck.passes.freeze.guess import guess_outputs
 from graphcheck.results.inspection import GRAPH_DEF, META_GRAPH, OBJECTS, SESSION, Signature, Use
 from graphcheck.targets.facts import op_lookup
 from graphcheck.targets.target import Target
@@ -27,7 +27,7 @@ def subject_of(model: Model, targets: Sequence[Target], options: Options) -> Sub
     """Named outputs or signatures have to run; else a MetaGraph's prediction, else every node."""
     if model.graph is None:
         raise _no_graph(model)
-    graph = read_graph(model.graph, op_lookup(targets))
+    graph = read_graph(model.graph, op_lookup(targets), share_protos=True)
     signatures = chosen_signatures(model, options)
     also_run: list[str] = []
     functions: list[str] = []

@@ -13,7 +13,7 @@ from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node, Value
 from graphcheck.ir.read import find_value, find_values
 from graphcheck.ir.tensors import placeholder_shape, shape_of
-from graphcheck.passes.freeze.endpoints import command_for_a_candidate
+from graphcheck.passes.freeze.guess import command_for_a_candidate
 from graphcheck.results.inspection import ModelSummary, Signature, TensorSpec
 from graphcheck.schema import dtypes
 from graphcheck.targets import catalog
@@ -128,9 +128,10 @@ def _parameters(subject: Subject, variables: Iterable[Node]) -> int:
     for node in variables:
         if node in needed and "shape" in node.attrs and _holds_floats(node):
             total += math.prod(size or 0 for size in shape_of(node.attr("shape").shape) or ())
-    for node, _, sizes in subject.constants:
-        if sizes and (node in needed or subject.place(node) is Place.BODY) and _holds_floats(node):
-            total += max(math.prod(sizes), 0)
+    for nodes, stored in subject.constants:
+        if stored.sizes and _holds_floats(nodes[0]):
+            count = sum(node in needed or subject.place(node) is Place.BODY for node in nodes)
+            total += count * max(stored.elements, 0)
     return total
 
 

@@ -15,6 +15,7 @@ from graphcheck.commands.keras import model_fn as model_functions
 from graphcheck.commands.keras import problems
 from graphcheck.commands.keras.hosts import keras_generation, keras_hosts, written_by
 from graphcheck.commands.keras.lambdas import Lambdas, needs_another_python, take_lambdas
+from graphcheck.commands.keras.options import KerasOptions
 from graphcheck.errors import GraphcheckError, RefusedError, UsageError
 from graphcheck.formats.keras.config import all_layers
 from graphcheck.formats.keras.file import KerasFile
@@ -34,16 +35,6 @@ _WARNINGS = {
     "sampler": "The model draws noise even in inference. The export draws anew on every run, and "
     "does not follow the sequence of Keras' seed.",
 }
-
-
-@dataclass(frozen=True)
-class KerasOptions:
-    """How to make a model of a source that holds no graph."""
-
-    model_fn: str | None = None
-    allow_code: bool = False
-    custom_objects: str | Path | None = None
-    float32: bool = False
 
 
 @dataclass(frozen=True)

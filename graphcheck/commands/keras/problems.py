@@ -24,7 +24,7 @@ OTHER_FORMS = "Export it with --to frozen or --to saved-model, which need no Ker
 
 
 def error_for(model: Model, model_fn: str | None, problem: str, detail: Any) -> GraphcheckError:
-    """The error for a `Problem` that the worker raised."""
+    """The error for a `ModelProblem` that the worker raised."""
     path, builder = model.path, model_fn or "its architecture"
     same_model = _SAME_MODEL if model_fn else "Keep the weights with the JSON of their own model."
     items = listing(detail) if isinstance(detail, list) else " ".join(str(detail).split())[:400]

@@ -1,88 +1,56 @@
-"""Sources that hold no graph: Keras files, and weights with a --model-fn.
-
-if needs_conversion(model, model_fn):
-    with converted(model, model_fn=..., allow_code=...) as conversion:
-        export(conversion.model)  # a SavedModel, or for a TF1 builder a checkpoint
-"""
+"""Making a graph of a source that holds none: a Keras file, or weights with a --model-fn."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from graphcheck.commands.keras.loading import KerasOptions, Loaded, loaded
+from graphcheck.commands.keras.loading import loaded
+from graphcheck.commands.keras.options import KerasOptions
 from graphcheck.commands.keras.proof import check_conversion
 from graphcheck.formats.loader import load_model
 from graphcheck.formats.model import Model
 from graphcheck.results.changes import Change
-from graphcheck.runtime.client import Worker
+from graphcheck.runtime.pool import Workers
 from graphcheck.targets.target import Target
 from graphcheck.verify.options import VerifyOptions
 
 
 @dataclass(frozen=True)
-class Conversion:
-    model: Model  # with its weights; its path and members are the user's own
+class Built:
+    model: Model  # a SavedModel, or for a TF1 builder a checkpoint; its path is the user's own
     inputs: tuple[str, ...]  # keys of "serving_default", in Keras' order; none for a TF1 builder
     outputs: tuple[str, ...]  # likewise; for a TF1 builder, the tensors that it returned
-    worker: Worker  # still running: give it to `verify_export`, and save an import
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    changes: tuple[Change, ...] = ()
+    version: str  # of the TensorFlow that built it
+    warnings: Sequence[str]
+    changes: Sequence[Change]
 
 
-def needs_conversion(model: Model, model_fn: str | None = None) -> bool:
-    return model.graph is None or model_fn is not None
-
-
-@contextmanager
-def converted(
-    model: Model,
-    *,
-    model_fn: str | None = None,
-    allow_code: bool = False,
-    custom_objects: str | Path | None = None,
-    float32: bool = False,
-    targets: Sequence[Target] = (),
-    options: VerifyOptions | None = None,
+def built(
+    source: Model,
+    how: KerasOptions,
+    targets: Sequence[Target],
+    checks: VerifyOptions,
+    pool: Workers,
     verify: bool = True,
-) -> Iterator[Conversion]:
-    """`model` as a graph with weights, in temporary files that last as long as the block."""
-    options = options or VerifyOptions()
-    how = KerasOptions(model_fn, allow_code, custom_objects, float32)
-    with loaded(model, how, targets, options, saves=True) as live:
-        conversion = _conversion(model, live)
-        if "inputs" in live.answer:
-            try:
-                if verify:
-                    more = check_conversion(
-                        live.worker, conversion.model, conversion.inputs, options
-                    )
-                    conversion = replace(conversion, warnings=(*conversion.warnings, *more))
-            finally:
-                live.worker.call("keras", action="close")
-        yield conversion
-
-
-def _conversion(source: Model, live: Loaded) -> Conversion:
-    if "inputs" in live.answer:
-        model = load_model(live.folder / "model", weights=True)
-    else:
-        assert source.checkpoint
-        graph = load_model(live.folder / "model.meta", weights=True)
-        model = replace(
-            graph, format="checkpoint", checkpoint=source.checkpoint, folder=source.folder
-        )
-    return Conversion(
-        replace(
-            model, path=source.path, members=source.members, size_bytes=source.size_bytes, notes=[]
-        ),
-        tuple(live.answer.get("inputs", ())),
-        tuple(live.answer["outputs"]),
-        live.worker,
-        (f"The model was built in TensorFlow {live.worker.version}.",),
-        tuple(live.warnings),
-        live.log.changes,
+) -> Built:
+    """Its files are temporary. They last as long as `pool`, which gains the worker."""
+    live = pool.enter_context(loaded(source, how, targets, checks, saves=True))
+    pool.adopt(live.worker)
+    is_keras = "inputs" in live.answer
+    model = load_model(live.folder / ("model" if is_keras else "model.meta"), weights=True)
+    model = replace(
+        model, path=source.path, members=source.members, size_bytes=source.size_bytes, notes=[]
     )
+    inputs, outputs = tuple(live.answer.get("inputs", ())), tuple(live.answer["outputs"])
+    if is_keras:
+        try:
+            if verify:
+                live.warnings.extend(check_conversion(live.worker, model, inputs, outputs, checks))
+        finally:
+            live.worker.call("keras", action="close")
+    else:
+        model = replace(
+            model, format="checkpoint", checkpoint=source.checkpoint, folder=source.folder
+        )
+    return Built(model, inputs, outputs, live.worker.version, live.warnings, live.log.changes)

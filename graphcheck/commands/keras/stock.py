@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from graphcheck import progress
+from graphcheck.commands.keras.held import Held
 from graphcheck.ir.build import const_node, make_node, small_tensor
 from graphcheck.passes.keras.translate import tensors_in
 from graphcheck.results.export import Port
 from graphcheck.results.verification import Verification
 from graphcheck.runtime.client import JobError, Worker
-from graphcheck.runtime.running import Outcome
-from graphcheck.runtime.worker.arrays import load_arrays, save_arrays
 from graphcheck.schema import GraphDef, dtypes
 from graphcheck.text import listing
-from graphcheck.verify.difference import Tolerance
 from graphcheck.verify.inputs import Feeds, Inputs
 from graphcheck.verify.options import VerifyOptions
 from graphcheck.verify.proof import Result, judge
@@ -29,35 +27,6 @@ from graphcheck.verify.trials import Trial, gather
 Json = dict[str, Any]
 
 _REPEATS_OF_A_DRAW = 12
-
-
-@dataclass(frozen=True)
-class _Held:
-    """The `Runner` of a model that the worker's `keras` job holds."""
-
-    worker: Worker
-    side: str
-    inputs: Sequence[str]
-    outputs: Sequence[str]
-    nature: Nature
-    failure: Outcome | None = None
-    runtime = "TensorFlow"
-
-    @property
-    def version(self) -> str:
-        return self.worker.version
-
-    def run(self, fetches: Sequence[str], feeds: Mapping[str, Any]) -> Outcome:
-        with self.worker.temporary() as fed, self.worker.temporary() as fetched:
-            save_arrays(str(fed), {name: feeds[name] for name in self.inputs})
-            where = {"side": self.side, "feeds": fed, "outputs": fetched}
-            if failure := self.worker.call("keras", action="run_in_order", **where):
-                return Outcome(**failure)
-            values = dict(zip(self.outputs, load_arrays(str(fetched)).values(), strict=True))
-        return Outcome({name: values[name] for name in fetches})
-
-    def reset(self) -> None:
-        """The worker does so after each run."""
 
 
 class Proof:
@@ -77,9 +46,8 @@ class Proof:
         self._result = Result(graph, specs, self._outputs)
         self._inputs = Inputs(graph, specs, options, {port.source: port.name for port in inputs})
         names = [spec.name for spec in specs]
-        self._source = _Held(worker, "source", names, self._outputs, _nature(described))
-        tolerance = Tolerance(options.rtol, options.atol)
-        self._evidence = evidence = gather(self._source, self._inputs, self._outputs, tolerance)
+        self._source = Held(worker, "source", names, self._outputs, _nature(described))
+        self._evidence = evidence = gather(self._source, self._inputs, self._outputs, options)
         if evidence.random:
             evidence.doubt = f"{listing(evidence.random)} is random, so its values prove nothing."
         for feeds in _padded(described, evidence.trials[0].feeds) if evidence.trials else ():
@@ -104,7 +72,7 @@ class Proof:
             verdict = replace(verdict, status="failed", reason=reason)
         return replace(verdict, reference_ran_on=self._source.version)
 
-    def _draws(self, result: _Held) -> bool:
+    def _draws(self, result: Held) -> bool:
         names, feeds = list(self._evidence.random), self._evidence.trials[0].feeds
         runs = (result.run(names, feeds).outputs for _ in range(_REPEATS_OF_A_DRAW))
         first = next(runs)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphcheck.commands.reexport.frozen import Frozen
+from graphcheck.ir.read import short_name
 from graphcheck.results.export import Port
 from graphcheck.text import shell_command
 from graphcheck.versions import TFLITE
@@ -16,7 +17,7 @@ def written_ports(frozen: Frozen, form: str) -> tuple[tuple[Port, ...], tuple[Po
     taken: set[str] = set()
 
     def written(port: Port) -> Port:
-        name = port.source.removesuffix(":0") if form == TFLITE else port.source
+        name = short_name(port.source) if form == TFLITE else port.source
         while name in taken:
             name += "_"
         taken.add(name)

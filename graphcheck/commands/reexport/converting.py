@@ -2,109 +2,98 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from graphcheck import progress
 from graphcheck.checks.convertible import WAY_OUT
 from graphcheck.commands.reexport.converted_ports import fixing_flags, written_ports
-from graphcheck.commands.reexport.destination import check_destination, staged_export
-from graphcheck.commands.reexport.frozen import Frozen, frozen_for, report_of
+from graphcheck.commands.reexport.draft import Contents, Draft
+from graphcheck.commands.reexport.frozen import Frozen, contents_of, frozen_for, write_graph
 from graphcheck.commands.reexport.job import Job
-from graphcheck.commands.reexport.proving import result_of, source_of
-from graphcheck.commands.reexport.writers import write_graph
+from graphcheck.commands.reexport.proving import LOOK_INTO_IT, result_of, source_of
 from graphcheck.ir import walk
 from graphcheck.ir.read import find_values
 from graphcheck.passes.convert.loops import unroll
 from graphcheck.passes.fitting import fit_for_converter, legalize_for_converter
 from graphcheck.passes.freeze.start import check_size
-from graphcheck.results.export import Export, ExportRefusedError, unverified
+from graphcheck.results.changes import Blocker
+from graphcheck.results.export import ExportRefusedError, unverified
 from graphcheck.results.inspection import Finding
 from graphcheck.results.verification import Verification
-from graphcheck.runtime.client import CrashError, Worker
+from graphcheck.runtime.client import CrashError
 from graphcheck.targets.converters import host_of
 from graphcheck.text import count_of, listing
-from graphcheck.verify.converted import Prover
-from graphcheck.verify.releases import Workers
+from graphcheck.verify.defaults import WithDefaults
+from graphcheck.verify.proof import Prover
+from graphcheck.verify.runner import Runner
 from graphcheck.verify.runtimes import open_file
 from graphcheck.verify.session import Program, error_line, open_session
 from graphcheck.versions import ONNX, RUNTIMES
 
+_Proof = Callable[[Runner], Verification]
 _CONVERTERS = {"onnx": "tf2onnx", "tflite": "TensorFlow's converter"}
 
 
-def convert(job: Job) -> Export:
-    frozen = frozen_for(job)
-    if job.options.dry_run:
-        if errors := _errors(fit_frozen(frozen)):
-            raise _refusal(job, frozen, errors)
-        verification, size = Verification("skipped", reason="This was a dry run."), 0
-    else:
-        options = job.options
-        check_destination(job.output, options.form, frozen.work.assets.used.values(), options.force)
-        with Workers(job.workers) as pool, staged_export(job.output, options.force) as path:
-            with _prover(job, frozen, pool) as prover:
-                verification = _write(job, frozen, path, pool.of(host_of(options.form)), prover)
-            options.checks.accept(verification)
-            size = path.stat().st_size
-    inputs, outputs = written_ports(frozen, job.options.form)
-    export = report_of(job, frozen, verification, size)
-    return replace(export, inputs=inputs, outputs=outputs, targets=(job.targets[0].name,), init=())
+class ConvertedDraft(Draft):
+    """The converter has the last word, so the judge alone refuses only a dry run."""
 
+    def __init__(self, job: Job) -> None:
+        self._job, self._frozen = job, frozen_for(job)
+        self.assets = self._frozen.work.assets.used.values()
+        if job.options.dry_run and (errors := _errors(self._fit())):
+            raise _refusal(job, self._frozen, errors)
 
-def fit_frozen(frozen: Frozen) -> list[Finding]:
-    """Edit the graph for its converter. Returns what the judge still has against it."""
-    work = frozen.work
-    return fit_for_converter(work, find_values(work.graph, (port.name for port in frozen.outputs)))
+    def write(self, path: Path, skipped: Verification | None) -> Verification:
+        """If the converter fails, loops are unrolled."""
+        job, frozen = self._job, self._frozen
+        job.pool.of(host_of(job.options.form))  # it imports TensorFlow meanwhile
+        proof = skipped or self._proof()
+        findings = self._fit()
+        try:
+            return _attempt(job, frozen, findings, path, proof)
+        except ExportRefusedError:
+            if not unroll(frozen.work):
+                raise
+        return _attempt(job, frozen, legalize_for_converter(frozen.work), path, proof)
 
+    def contents(self) -> Contents:
+        inputs, outputs = written_ports(self._frozen, self._job.options.form)
+        return replace(
+            contents_of(self._job, self._frozen), inputs=inputs, outputs=outputs, init=()
+        )
 
-@contextmanager
-def _prover(job: Job, frozen: Frozen, pool: Workers) -> Iterator[Prover | None]:
-    """It is made before any edit, while the inputs still have their defaults."""
-    if not job.options.verify:
-        yield None
-        return
-    work, result = frozen.work, result_of(job, frozen)
-    with ExitStack() as stack:
-        defaults = None
-        if any(port.optional for port in frozen.inputs):
-            worker = job.workers[0]
-            file = stack.enter_context(worker.temporary(".pb"))
-            work.weights.write(work.graph.copy(walk.needed(work.kept)), file, worker)
-            program = Program(result.graph, file=file, lenient=True)
-            defaults = stack.enter_context(open_session(worker, program))
-        yield Prover(source_of(work), result, job.options.checks, pool, defaults)
+    def _fit(self) -> list[Finding]:
+        """Edit the graph for its converter. Returns what the judge still has against it."""
+        work, names = self._frozen.work, (port.name for port in self._frozen.outputs)
+        return fit_for_converter(work, find_values(work.graph, names))
 
-
-def _write(
-    job: Job, frozen: Frozen, path: Path, worker: Worker, prover: Prover | None
-) -> Verification:
-    """The converter has the last word, even against the judge. If it fails, loops are unrolled."""
-    findings = fit_frozen(frozen)
-    try:
-        return _attempt(job, frozen, findings, path, worker, prover)
-    except ExportRefusedError:
-        if not unroll(frozen.work):
-            raise
-    return _attempt(job, frozen, legalize_for_converter(frozen.work), path, worker, prover)
+    def _proof(self) -> _Proof:
+        """It is made before any edit, while the inputs still have their defaults."""
+        job, work, result = self._job, self._frozen.work, result_of(self._job, self._frozen)
+        prover = Prover(source_of(work), result, job.options.checks, job.pool)
+        if not any(port.optional for port in self._frozen.inputs):
+            return prover.in_runner
+        assert job.worker
+        file = job.pool.enter_context(job.worker.temporary(".pb"))
+        work.weights.write(work.graph.copy(walk.needed(work.kept)), file, job.worker)
+        program = Program(result.graph, file=file, lenient=True)
+        defaults = job.pool.enter_context(open_session(job.worker, program))
+        names = [spec.name for spec in result.inputs]
+        return lambda runner: prover.in_runner(WithDefaults(runner, defaults, names))
 
 
 def _attempt(
-    job: Job,
-    frozen: Frozen,
-    findings: Sequence[Finding],
-    path: Path,
-    worker: Worker,
-    prover: Prover | None,
+    job: Job, frozen: Frozen, findings: Sequence[Finding], path: Path, proof: _Proof | Verification
 ) -> Verification:
+    """`proof` is the verdict itself if the result is not to be run."""
     work, form, target = frozen.work, job.options.form, job.targets[0]
-    errors = _errors(findings)
+    worker, errors = job.pool.of(host_of(form)), _errors(findings)
     if work.init or any(finding.rule == "python-callback" for finding in errors):
         raise _refusal(job, frozen, errors)
     reaching = [finding for finding in findings if finding.rule == "host-access"]
-    if reaching and not (prover or work.reading.allow_host_access):
+    if reaching and not (callable(proof) or work.reading.allow_host_access):
         # A converter runs the nodes whose inputs are constants, so --no-verify is no way round.
         raise _refusal(job, frozen, reaching)
     check_size(work.graph)
@@ -130,19 +119,16 @@ def _attempt(
             failure = {"error": crash.message, "ops": []}
     if failure:
         raise _refusal(job, frozen, errors, failure["error"], failure["ops"])
-    like = Program(frozen.proto) if prover else None
+    like = Program(frozen.proto) if callable(proof) else None
     with open_file(worker, form, path, fed, fetched, like) as session:
         if session.failure:
             said = f"{RUNTIMES[form]} does not load its result: {error_line(session.failure)}"
             raise _refusal(job, frozen, errors, said)
-        if prover is None:
-            return Verification("skipped", reason="--no-verify was given.")
-        verification = prover.judge(session)
+        verification = proof(session) if callable(proof) else proof
     if verification.status == "failed":
         if errors and verification.crashed:
             raise _refusal(job, frozen, errors, verification.reason or "")
-        look = "To look into it, write it with --no-verify and run `graphcheck compare`."
-        raise unverified(verification, " ".join([*fixing_flags(frozen.inputs), look]))
+        raise unverified(verification, " ".join([*fixing_flags(frozen.inputs), LOOK_INTO_IT]))
     return verification
 
 
@@ -169,8 +155,13 @@ def _refusal(
         lines.append(f"{converter} failed: {first}.")
     needs_sizes = not errors or any("Tensor" in (finding.op or "") for finding in errors)
     hints = [*(fixing_flags(frozen.inputs) if needs_sizes else ()), WAY_OUT]
+    blamed = [
+        Blocker(op, f"{converter} cannot convert it", labels)
+        for op in others
+        if (labels := tuple(node.label for node in work.graph.all_nodes() if node.op == op))
+    ]
     facts = {
         "findings": [finding.to_json() for finding in errors],
-        "blockers": [blocker.to_json() for blocker in work.blockers],
+        "blockers": [blocker.to_json() for blocker in (*work.blockers, *blamed)],
     }
     return ExportRefusedError("\n".join(lines), "\n".join(hints), facts)

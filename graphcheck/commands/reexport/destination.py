@@ -14,7 +14,8 @@ from graphcheck.formats import saved_models
 from graphcheck.formats.loader import load_model
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import assets_of
-from graphcheck.results.export import Form
+from graphcheck.formats.write.saved_model import COPIED_FOLDERS
+from graphcheck.results.export import FORM_BY_ENDING, Form
 from graphcheck.targets.keras.resolve import release_for
 from graphcheck.targets.target import Target
 from graphcheck.text import listing
@@ -25,7 +26,6 @@ _SOURCE_ENDINGS = r"(\.(pb|pbtxt|gz|meta|index|ckpt|h5|hdf5|keras|weights|json|d
 _ANOTHER = "Choose another path with -o."
 _PARTS = (*saved_models.GRAPH_FILES, *saved_models.COMPANIONS, "debug/saved_model_debug_info.pb")
 _WEIGHTS = r"variables/variables(\.index|(\.data)?-\d{5}-of-\d{5})?"
-_COPIED = ("variables", "assets", "assets.extra")  # whatever the source has in them
 _LITTER = (".DS_Store", "Thumbs.db")
 
 
@@ -48,6 +48,17 @@ def default_name(model: Model, targets: Sequence[Target], form: Form) -> Path:
         label = label.replace("tf", "keras") if targets[0].family == KERAS else label
         return Path(f"{stem}.{label}{'.keras' if is_keras_3 else '.h5'}")
     return Path(f"{stem}.{label}{_ENDINGS[form]}")
+
+
+def misleading_ending(path: Path, form: Form) -> list[str]:
+    """A warning if the name promises another form, by which its reader would go."""
+    promised = FORM_BY_ENDING.get(path.suffix.lower(), form)
+    if promised == form:
+        return []
+    return [
+        f"The ending of {path.name} suggests the form {promised}, but its form is {form}. "
+        f"Choose another name, or export with --to {promised}."
+    ]
 
 
 def check_not_an_input(path: Path, inputs: Collection[Path]) -> None:
@@ -100,7 +111,7 @@ def _refuse_other_files(folder: Path, rewritten: Iterable[Path]) -> None:
     own = {f"assets/{name}" for name in _declared_assets(folder)}
     for file in rewritten:
         parts = file.parts
-        own |= {"/".join(parts[n:]) for n, part in enumerate(parts) if part in _COPIED}
+        own |= {"/".join(parts[n:]) for n, part in enumerate(parts) if part in COPIED_FOLDERS}
     others = []
     for file in sorted(folder.rglob("*")):
         name = file.relative_to(folder).as_posix()

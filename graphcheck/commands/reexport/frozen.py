@@ -1,29 +1,29 @@
-"""The passes and the judge: from a model to a frozen graph for the targets, and its report."""
+"""The passes and the judge: from a model to a frozen graph for the targets, and its file."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
-from graphcheck.analysis.training import find_training
+from graphcheck import progress
+from graphcheck.commands.reexport.draft import Contents
 from graphcheck.commands.reexport.job import Job
+from graphcheck.errors import InputError, WorkerError
 from graphcheck.ir import traits
-from graphcheck.ir.graph import Graph, Value
+from graphcheck.ir.graph import Value
 from graphcheck.ir.read import find_values, read_graph
-from graphcheck.ir.tensors import const_values
 from graphcheck.ir.write import to_proto
 from graphcheck.passes.fitting import fit
 from graphcheck.passes.freeze.freezing import Freezing
 from graphcheck.passes.freeze.inputs import shape_for
 from graphcheck.passes.freeze.pipelines import feature_of
 from graphcheck.passes.freeze.start import begin, check_assets, check_size
-from graphcheck.passes.freeze.training import remedy_for, training_warnings
 from graphcheck.passes.manager import run_passes
 from graphcheck.passes.table import passes_of
-from graphcheck.results.export import Export, Port
-from graphcheck.results.verification import Verification
-from graphcheck.schema import GraphDef, OpDef, dtypes
-from graphcheck.targets.facts import newest_definition
+from graphcheck.results.export import Port
+from graphcheck.schema import GraphDef, dtypes
+from graphcheck.targets.facts import op_lookup
 from graphcheck.text import listing
 
 
@@ -46,7 +46,9 @@ class Frozen:
 
 
 def frozen_for(job: Job) -> Frozen:
-    work = begin(job.model, _read(job), job.options.reading, job.targets)
+    assert job.model.graph
+    graph = read_graph(job.model.graph, op_lookup(job.targets))
+    work = begin(job.model, graph, job.options.reading, job.targets)
     run_passes(work, passes_of("freeze"))
     inputs, outputs = _inputs(work), _outputs(work)
     work.kept = find_values(work.graph, (port.name for port in inputs))
@@ -54,7 +56,7 @@ def frozen_for(job: Job) -> Frozen:
         from graphcheck.commands.reexport.shapes import with_fixed_shapes
 
         inputs, outputs = with_fixed_shapes(work, inputs, outputs, job.options.checks.input_shapes)
-    work.worker = next(iter(job.workers), None)
+    work.worker = job.worker
     if job.releases:  # a converter has passes of its own
         fit(work)
     for node in work.graph.all_nodes() if job.model.meta else ():
@@ -69,51 +71,35 @@ def frozen_for(job: Job) -> Frozen:
     return Frozen(work, tuple(inputs), tuple(outputs))
 
 
-def report_of(job: Job, frozen: Frozen, verification: Verification, size: int) -> Export:
-    work, form, checkpoint = frozen.work, job.options.form, job.model.checkpoint
-    ends, is_saved_model = work.ends, form == "saved-model"
+def write_graph(job: Job, frozen: Frozen, path: Path) -> None:
+    weights, checkpoint = frozen.work.weights, job.model.checkpoint
+    if weights:
+        if checkpoint and checkpoint.damage:
+            hint = "Fetch the checkpoint again, with all of its files."
+            raise InputError(checkpoint.damage[0], hint)
+        if not job.worker:
+            raise WorkerError(
+                "Reading a checkpoint's weights needs a TensorFlow, and none is at hand.",
+                "Run `pip install tensorflow`, or `graphcheck targets install RELEASE`.",
+            )
+        progress.step("Reading the weights")
+    weights.write(frozen.work.graph, path, job.worker)
+
+
+def contents_of(job: Job, frozen: Frozen) -> Contents:
+    work, ends, checkpoint = frozen.work, frozen.work.ends, job.model.checkpoint
     notes = [f"The signature is {ends.signature}."] if ends.signature and not job.key_order else []
     if ends.why:
         notes.append(f"{ends.why} Choose others with --outputs.")
-    return Export(
-        job.model.path,
-        str(job.output),
-        form,
-        not job.options.dry_run,
-        tuple(target.version for target in job.targets),
+    return Contents(
         frozen.inputs,
         frozen.outputs,
-        () if is_saved_model else frozen.init,  # whose loader runs it
-        tuple(work.changes),
-        verification,
-        ends.runners_up,
-        (*work.warnings, *(checkpoint.damage if checkpoint and work.weights else ())),
-        tuple(notes),
-        size,
-        signature="serving_default" if is_saved_model else None,
-        tags=("serve",) if is_saved_model else (),
+        changes=tuple(work.changes),
+        warnings=(*work.warnings, *(checkpoint.damage if checkpoint and work.weights else ())),
+        notes=tuple(notes),
+        init=frozen.init,
+        runners_up=ends.runners_up,
     )
-
-
-def saved_model_warnings(job: Job, export: Export) -> list[str]:
-    """What freezing would say or settle about training mode, for a model that is not frozen."""
-    graph = _read(job)
-    training = find_training(graph, find_values(graph, (port.name for port in export.outputs)))
-    return training_warnings(training, remedy_for(graph, training)) + [
-        f"The {kind} {node.name} is left as it is, and inference needs it to be "
-        f"{str(value).lower()}. Feed it, or fix it with --set."
-        for node, value, kind in training.flags
-        if node.op != "PlaceholderWithDefault" or const_values(node.input().node.proto) != [value]
-    ]
-
-
-def _read(job: Job) -> Graph:
-    def lookup(op: str) -> OpDef | None:
-        own = (target.op_def(op) for target in job.targets)
-        return newest_definition(op) or next(filter(None, own), None)
-
-    assert job.model.graph
-    return read_graph(job.model.graph, lookup)
 
 
 def _inputs(work: Freezing) -> list[Port]:

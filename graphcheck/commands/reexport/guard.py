@@ -8,7 +8,9 @@ from graphcheck.checks.host_access import host_access_findings
 from graphcheck.errors import RefusedError
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import signatures_of
+from graphcheck.formats.write.saved_model import COPIED_FOLDERS
 from graphcheck.passes.freeze.assets import Assets
+from graphcheck.results.changes import Blocker
 from graphcheck.results.export import ExportRefusedError
 from graphcheck.schema import GraphDef
 from graphcheck.text import listing
@@ -17,7 +19,7 @@ from graphcheck.verify.reference import saved_model_program
 from graphcheck.verify.safety import require_no_host_access
 
 _TRUST = "If you trust the model, add --allow-host-access."
-_COPIED = ("variables", "assets", "assets.extra", "tfhub_module.pb", "keras_metadata.pb")
+_COPIED = (*COPIED_FOLDERS, "tfhub_module.pb", "keras_metadata.pb")
 
 
 def forbid_running(model: Model, graph: GraphDef, fetches: Sequence[str]) -> None:
@@ -27,7 +29,10 @@ def forbid_running(model: Model, graph: GraphDef, fetches: Sequence[str]) -> Non
             "\n".join(["Verification would run a graph that reaches outside itself.", *lines]),
             f"{_TRUST} Or leave these nodes out with --inputs or --outputs, "
             "or export without running anything: --no-verify.",
-            {"findings": [finding.to_json() for finding in findings]},
+            {
+                "findings": [finding.to_json() for finding in findings],
+                "blockers": [Blocker(f.op or "", f.message, f.nodes).to_json() for f in findings],
+            },
         )
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,15 +10,17 @@ from graphcheck.commands.reexport.destination import (
     check_destination,
     check_not_an_input,
     default_name,
+    misleading_ending,
 )
-from graphcheck.commands.reexport.options import Options
+from graphcheck.commands.reexport.options import ExportOptions
 from graphcheck.errors import RefusedError, UsageError
 from graphcheck.formats.checkpoint_paths import prefix_of, same_run
 from graphcheck.formats.loader import load_model
 from graphcheck.formats.model import Model
 from graphcheck.formats.root_function import root_function, with_signature
 from graphcheck.results.changes import Change
-from graphcheck.runtime.client import Worker, open_worker
+from graphcheck.runtime.client import Worker
+from graphcheck.runtime.pool import Workers
 from graphcheck.targets.hosts import hosts_for
 from graphcheck.targets.keras.resolve import resolve_keras_targets
 from graphcheck.targets.resolve import resolve_targets
@@ -30,12 +31,12 @@ from graphcheck.versions import RUNTIMES
 
 @dataclass(frozen=True)
 class Job:
-    options: Options
+    options: ExportOptions
     model: Model
     targets: Sequence[Target]
     output: Path
     notes: Sequence[str]
-    workers: Sequence[Worker] = ()  # the first reads the weights
+    pool: Workers  # it also closes whatever else must last as long as the export
     key_order: Sequence[str] = ()  # Keras' own order of its signature's inputs
     changes: Sequence[Change] = ()  # made in reading a Keras model
     warnings: Sequence[str] = ()
@@ -45,8 +46,19 @@ class Job:
         """The targets that TensorFlow itself runs."""
         return [target for target in self.targets if target.family not in RUNTIMES]
 
+    @property
+    def worker(self) -> Worker | None:
+        """The one that reads the weights."""
+        return next(iter(self.pool.running), None)
 
-def prepare(options: Options) -> Job:
+    @property
+    def stays_saved_model(self) -> bool:
+        """Never one that was built, as its outputs are then named."""
+        is_unchanged = not self.options.reading.changes_the_model
+        return self.model.format == self.options.form == "saved-model" and is_unchanged
+
+
+def prepare(options: ExportOptions, pool: Workers) -> Job:
     if options.form == "keras":
         targets = resolve_keras_targets(options.targets)
     elif options.form in RUNTIMES:
@@ -65,8 +77,9 @@ def prepare(options: Options) -> Job:
             f"{listing(model.dropped_fields)}.",
             "Save the model in binary form, where they are kept.",
         )
-    if model.graph and not options.model_fn and (options.float32 or options.custom_objects):
-        flag = "--float32" if options.float32 else "--custom-objects"
+    keras = options.keras
+    if model.graph and not keras.model_fn and (keras.float32 or keras.custom_objects):
+        flag = "--float32" if keras.float32 else "--custom-objects"
         raise UsageError(
             f"{flag} is for a Keras model, and {model.path} holds a graph.",
             "Give the model's .keras or .h5 file, or leave the flag out.",
@@ -75,8 +88,7 @@ def prepare(options: Options) -> Job:
         model = with_signature(model, function)
     given = options.output
     output = default_name(model, targets, options.form) if given is None else Path(given)
-    named = (options.checks.feed, options.graph, options.custom_objects, *options.op_libraries)
-    inputs = [*model.members, *map(Path, filter(None, named))]
+    inputs = [*model.members, *options.files]
     if options.dry_run:
         check_not_an_input(output, inputs)
     else:
@@ -84,10 +96,18 @@ def prepare(options: Options) -> Job:
     notes = [*model.notes, *_step_note(model), *(note for t in targets for note in t.notes)]
     reasons = dict.fromkeys(filter(None, (target.cannot_load(options.form) for target in targets)))
     warnings = [f"{reason}. For it, export with --to saved-model." for reason in reasons]
-    return Job(options, model, targets, output, notes, warnings=warnings)
+    return Job(
+        options,
+        model,
+        targets,
+        output,
+        notes,
+        pool,
+        warnings=warnings + misleading_ending(output, options.form),
+    )
 
 
-def _converter(options: Options) -> Target:
+def _converter(options: ExportOptions) -> Target:
     from graphcheck.targets.converters import converter, converter_named, host_of
 
     named = [converter_named(spec) for spec in options.targets]
@@ -101,50 +121,34 @@ def _converter(options: Options) -> Target:
     return target
 
 
-@contextmanager
-def with_tensorflow(job: Job) -> Iterator[Job]:
+def with_graph(job: Job) -> Job:
     """The job with a model that has a graph, and workers that import TensorFlow meanwhile."""
     options = job.options
-    with ExitStack() as stack:
-        if job.model.graph is None or options.model_fn is not None:
-            job = stack.enter_context(_built(job))
-        if not options.dry_run and (
-            options.verify or job.model.checkpoint or options.reading.optimize
-        ):
-            hosts = hosts_for(job.releases)
-            wanted = hosts.first_needed if options.verify else hosts.for_source[:1]
-            running = {worker.interpreter for worker in job.workers}
-            more = [stack.enter_context(open_worker(i)) for i in wanted if i not in running]
-            job = replace(job, workers=[*job.workers, *more])
-        yield job
+    if job.model.graph is None or options.keras.model_fn is not None:
+        job = _built(job)
+    if not options.dry_run and (options.verify or job.model.checkpoint or options.reading.optimize):
+        hosts = hosts_for(job.releases)
+        for interpreter in hosts.first_needed if options.verify else hosts.for_source[:1]:
+            job.pool.of(interpreter)
+    return job
 
 
-@contextmanager
-def _built(job: Job) -> Iterator[Job]:
-    from graphcheck.commands.keras.source import converted
+def _built(job: Job) -> Job:
+    from graphcheck.commands.keras.source import built
 
     options = job.options
-    with converted(
-        job.model,
-        model_fn=options.model_fn,
-        allow_code=options.allow_code,
-        custom_objects=options.custom_objects,
-        float32=options.float32,
-        targets=job.releases,
-        options=options.checks,
-        verify=options.verify and not options.dry_run,
-    ) as conversion:
-        reading = replace(options.reading, outputs=options.reading.outputs or conversion.outputs)
-        yield replace(
-            job,
-            options=replace(options, reading=reading),
-            model=conversion.model,
-            notes=[*job.notes, *conversion.notes],
-            workers=[conversion.worker],
-            key_order=conversion.inputs,
-            changes=conversion.changes,
-            warnings=[*job.warnings, *conversion.warnings],
-        )
+    verify = options.verify and not options.dry_run
+    made = built(job.model, options.keras, job.releases, options.checks, job.pool, verify)
+    reading = replace(options.reading, outputs=options.reading.outputs or made.outputs)
+    return replace(
+        job,
+        options=replace(options, reading=reading),
+        model=made.model,
+        notes=[*job.notes, f"The model was built in TensorFlow {made.version}."],
+        key_order=made.inputs,
+        changes=made.changes,
+        warnings=[*job.warnings, *made.warnings],
+    )
 
 
 def _step_note(model: Model) -> list[str]:

@@ -3,50 +3,43 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from graphcheck.commands.reexport.frozen import Frozen
 from graphcheck.commands.reexport.job import Job
 from graphcheck.formats.signatures import init_ops
 from graphcheck.ir import traits, walk
-from graphcheck.ir.graph import Graph
 from graphcheck.ir.read import find_values
 from graphcheck.ir.write import to_proto
 from graphcheck.passes.freeze.freezing import Freezing
+from graphcheck.passes.work import Work
 from graphcheck.results.export import unverified
 from graphcheck.results.verification import Verification
 from graphcheck.schema import GraphDef
-from graphcheck.targets.target import Target
-from graphcheck.text import listing
 
 if TYPE_CHECKING:
     from graphcheck.verify.proof import Result
-    from graphcheck.verify.reference import Source
+    from graphcheck.verify.reference import Reference
     from graphcheck.verify.session import Program
 
+LOOK_INTO_IT = "To look into it, write it with --no-verify and run `graphcheck compare`."
 
-def prove(job: Job, frozen: Frozen, program: Callable[[], Program]) -> Verification:
+
+def prove(job: Job, frozen: Frozen, program: Program) -> Verification:
     """`program` says how to load what was written. A result that differs is refused."""
-    if not job.options.verify:
-        reason = "--no-verify was given."
-    elif not job.workers:
-        reason = "No TensorFlow is at hand. Get one with `graphcheck targets install RELEASE`."
-    elif trusted := why_not_runnable(frozen.work.graph, job.targets, frozen.work.allow_ops):
-        reason = trusted
-    else:
-        return _verify(job, frozen, program())
-    versions = tuple(target.version for target in job.targets)
-    return Verification("skipped", reason=reason, not_run_on=() if job.workers else versions)
+    from graphcheck.verify.proof import Prover
+
+    result, source = result_of(job, frozen, program), source_of(frozen.work)
+    verification = Prover(source, result, job.options.checks, job.pool, job.targets).in_releases()
+    if verification.status == "failed":
+        raise unverified(verification, LOOK_INTO_IT)
+    return verification
 
 
-def why_not_runnable(
-    graph: Graph, targets: Sequence[Target], allow_ops: Collection[str]
-) -> str | None:
-    """An op that is taken on trust is not there to be run."""
-    ops = {node.op for node in graph.all_nodes()} if allow_ops else set()
-    absent = sorted(op for op in ops & {*allow_ops} if not all(t.op(op) for t in targets))
-    return f"Running {listing(absent)} needs --op-library or --import." if absent else None
+def absent_ops(work: Work) -> list[str]:
+    """Those that are taken on trust, and that some target lacks."""
+    ops = {node.op for node in work.graph.all_nodes()} if work.allow_ops else set()
+    return sorted(op for op in ops & {*work.allow_ops} if not all(t.op(op) for t in work.targets))
 
 
 def result_of(job: Job, frozen: Frozen, program: Program | None = None) -> Result:
@@ -79,23 +72,9 @@ def _drawn(frozen: Frozen) -> list[str]:
     return [port.name for position, port in ports if position in drawn or port.state_of]
 
 
-def _verify(job: Job, frozen: Frozen, program: Program) -> Verification:
-    from graphcheck.verify.proof import verify_export
-
-    work, result = frozen.work, result_of(job, frozen, program)
-    checks = job.options.checks
-    verification = verify_export(source_of(work), result, job.targets, checks, job.workers)
-    if verification.status == "failed":
-        raise unverified(
-            verification,
-            "To look into it, write it with --no-verify and run `graphcheck compare`.",
-        )
-    return verification
-
-
-def source_of(work: Freezing) -> Source:
+def source_of(work: Freezing) -> Reference:
     from graphcheck.ir.arrays import to_array
-    from graphcheck.verify.reference import Source
+    from graphcheck.verify.reference import Reference
 
     model, ema, converted = work.model, work.reading.ema, work.converted
     graph = _with_saver(work) if converted else None
@@ -104,11 +83,11 @@ def source_of(work: Freezing) -> Source:
         variables = (v.name for v in find_values(converted, fixed) if v.op in traits.VARIABLES)
         fixed = {tensor: fixed[tensor] for tensor in variables}
     if model.format == "saved-model":
-        return Source(model, fixed, (), ema, graph)
+        return Reference(model, fixed, (), ema, graph)
     paths = {tensor: os.fsencode(path) for tensor, path in work.assets.used.items()}
     has_init = all(name in (converted or work.source).main.by_name for name in work.source_init)
     init = work.source_init if has_init else init_ops(model.meta)
-    return Source(model, {**fixed, **paths}, init, ema, graph)
+    return Reference(model, {**fixed, **paths}, init, ema, graph)
 
 
 def _with_saver(work: Freezing) -> GraphDef:

@@ -1,74 +1,85 @@
-"""The forms in which a frozen graph is written."""
+"""The forms in which a frozen graph is written for TensorFlow itself."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from graphcheck import progress
-from graphcheck.commands.reexport.frozen import Frozen
+from graphcheck.commands.reexport.draft import Contents, Draft
+from graphcheck.commands.reexport.frozen import contents_of, frozen_for, write_graph
 from graphcheck.commands.reexport.job import Job
-from graphcheck.errors import InputError, WorkerError
+from graphcheck.commands.reexport.proving import absent_ops, prove
 from graphcheck.results.export import Form
+from graphcheck.results.verification import Verification
 from graphcheck.schema import GraphDef
 
 if TYPE_CHECKING:
     from graphcheck.verify.session import Program
 
 
-class Writer(NamedTuple):
-    write: Callable[[Job, Frozen, Path], None]  # leaves at the path what is to be verified
-    program: Callable[[Frozen, Path], Program]  # how to load that
-    finish: Callable[[Path], None] = lambda path: None  # once it is verified
+class BinaryDraft(Draft):
+    def __init__(self, job: Job) -> None:
+        self._job, self._frozen = job, frozen_for(job)
+        self.assets = self._frozen.work.assets.used.values()
+        self.absent_ops = absent_ops(self._frozen.work)
+
+    def write(self, path: Path, skipped: Verification | None) -> Verification:
+        self._write(path)
+        return skipped or prove(self._job, self._frozen, self._program(path))
+
+    def contents(self) -> Contents:
+        return contents_of(self._job, self._frozen)
+
+    def _write(self, path: Path) -> None:
+        write_graph(self._job, self._frozen, path)
+
+    def _program(self, path: Path) -> Program:
+        from graphcheck.verify.session import Program
+
+        return Program(self._frozen.proto, init=self._frozen.init, file=path.absolute())
 
 
-def write_graph(job: Job, frozen: Frozen, path: Path) -> None:
-    weights, checkpoint = frozen.work.weights, job.model.checkpoint
-    if weights:
-        if checkpoint and checkpoint.damage:
-            hint = "Fetch the checkpoint again, with all of its files."
-            raise InputError(checkpoint.damage[0], hint)
-        if not job.workers:
-            raise WorkerError(
-                "Reading a checkpoint's weights needs a TensorFlow, and none is at hand.",
-                "Run `pip install tensorflow`, or `graphcheck targets install RELEASE`.",
-            )
-        progress.step("Reading the weights")
-    weights.write(frozen.work.graph, path, next(iter(job.workers), None))
+class TextDraft(BinaryDraft):
+    def write(self, path: Path, skipped: Verification | None) -> Verification:
+        from google.protobuf import text_format
+
+        verification = super().write(path, skipped)
+        graph = GraphDef.FromString(path.read_bytes())
+        with open(path, "w", encoding="ascii", newline="\n") as file:
+            text_format.PrintMessage(graph, file, as_utf8=False)
+        return verification
 
 
-def _graph_program(frozen: Frozen, path: Path) -> Program:
-    from graphcheck.verify.session import Program
+class WrappedDraft(BinaryDraft):
+    """A SavedModel around the graph. Its loader runs the init ops."""
 
-    return Program(frozen.proto, init=frozen.init, file=path.absolute())
+    def contents(self) -> Contents:
+        return replace(super().contents(), init=(), signature="serving_default", tags=("serve",))
 
+    def _write(self, path: Path) -> None:
+        from graphcheck.formats.write.meta_graph import for_frozen
+        from graphcheck.formats.write.saved_model import signature_keys, write_proto
 
-def _rewrite_as_text(path: Path) -> None:
-    from google.protobuf import text_format
+        super()._write(path)
+        graph = GraphDef.FromString(path.read_bytes())
+        path.unlink()
+        inputs, outputs = (
+            {key: port.spec for key, port in zip(signature_keys(ports), ports, strict=True)}
+            for ports in (self._frozen.inputs, self._frozen.outputs)
+        )
+        (path / "variables").mkdir(parents=True)
+        write_proto(path, for_frozen(inputs, outputs, self._frozen.init), graph)
 
-    graph = GraphDef.FromString(path.read_bytes())
-    with open(path, "w", encoding="ascii", newline="\n") as file:
-        text_format.PrintMessage(graph, file, as_utf8=False)
+    def _program(self, path: Path) -> Program:
+        from graphcheck.verify.session import Program
 
-
-def _write_saved_model(job: Job, frozen: Frozen, path: Path) -> None:
-    from graphcheck.commands.reexport.saved_model.write import write_wrapped
-
-    write_graph(job, frozen, path)
-    graph = GraphDef.FromString(path.read_bytes())
-    path.unlink()
-    write_wrapped(path, graph, frozen.inputs, frozen.outputs, frozen.init)
-
-
-def _saved_model_program(frozen: Frozen, path: Path) -> Program:
-    from graphcheck.verify.session import Program
-
-    return Program(frozen.proto, folder=path, tags=("serve",))
+        return Program(self._frozen.proto, folder=path, tags=("serve",))
 
 
-WRITERS: dict[Form, Writer] = {
-    "frozen": Writer(write_graph, _graph_program),
-    "pbtxt": Writer(write_graph, _graph_program, _rewrite_as_text),
-    "saved-model": Writer(_write_saved_model, _saved_model_program),
+GRAPH_DRAFTS: dict[Form, Callable[[Job], Draft]] = {
+    "frozen": BinaryDraft,
+    "pbtxt": TextDraft,
+    "saved-model": WrappedDraft,
 }

@@ -41,7 +41,7 @@ def read_code(stored: str) -> Code:
         raise DamagedError from None
     for count in (4, 5, 6):  # how many numbers come before the instructions
         try:
-            code = _Reader(data, count).value()
+            code = _Unmarshaller(data, count).value()
         except (DamagedError, struct.error, IndexError, ValueError, TypeError):
             continue
         if isinstance(code, Code):
@@ -49,7 +49,7 @@ def read_code(stored: str) -> Code:
     raise DamagedError
 
 
-class _Reader:
+class _Unmarshaller:
     def __init__(self, data: bytes, count: int) -> None:
         self._data, self._position, self._count = data, 0, count
         self._shared: list[Any] = []

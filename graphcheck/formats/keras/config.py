@@ -31,12 +31,22 @@ class Layer(NamedTuple):
         """Its calls: lists of [layer, call, output, arguments], or Keras 3's args and kwargs."""
         return as_list(self.entry.get("inbound_nodes"))
 
+    @property
+    def own_layers(self) -> list[Layer]:
+        """Those directly in it, if it is a model."""
+        config = self.entry.get("config")  # a list before 2.2.3
+        return self._within(as_list(config.get("layers") if isinstance(config, dict) else config))
 
-def own_layers(model: dict[str, Any], prefix: str = "") -> list[Layer]:
-    """The layers directly in a model."""
-    config = model.get("config")
-    entries = config.get("layers") if isinstance(config, dict) else config  # a list before 2.2.3
-    return _layers(as_list(entries), prefix)
+    @property
+    def wrapped(self) -> list[Layer]:
+        """The layers or cells that it wraps."""
+        values = (self.settings.get(key) for key in _WRAPPED)
+        return self._within([item for value in values for item in as_list(value) or [value]])
+
+    def _within(self, entries: list[Any]) -> list[Layer]:
+        prefix = f"{self.path}/" if self.path else ""
+        stored = (entry for entry in entries if isinstance(entry, dict) and "class_name" in entry)
+        return [Layer(prefix + Layer("", entry).name, entry) for entry in stored]
 
 
 def all_layers(model: dict[str, Any]) -> Iterator[Layer]:
@@ -45,10 +55,7 @@ def all_layers(model: dict[str, Any]) -> Iterator[Layer]:
     while pending:
         layer = pending.pop()
         yield layer
-        prefix = f"{layer.path}/" if layer.path else ""
-        values = (layer.settings.get(key) for key in _WRAPPED)
-        wrapped = [item for value in values for item in as_list(value) or [value]]
-        pending += reversed(own_layers(layer.entry, prefix) + _layers(wrapped, prefix))
+        pending += reversed(layer.own_layers + layer.wrapped)
 
 
 def references(value: Any) -> Iterator[tuple[str, int, int]]:
@@ -70,10 +77,3 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, dict) and value.get("class_name") == "__tuple__":
         value = value.get("items", value.get("config"))
     return value if isinstance(value, list) else []
-
-
-def _layers(entries: list[Any], prefix: str) -> list[Layer]:
-    found = (Layer("", entry) for entry in entries if isinstance(entry, dict))
-    return [
-        Layer(prefix + layer.name, layer.entry) for layer in found if "class_name" in layer.entry
-    ]

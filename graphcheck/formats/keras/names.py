@@ -7,7 +7,7 @@ from pathlib import Path
 
 from graphcheck.formats.keras.file import CONFIG, METADATA, WEIGHTS
 
-_SHARD = re.compile(r"(.*)_\d{5}\.weights\.h5")
+_SHARD = r"(.*)_\d{5}\.weights\.h5"
 _INDEX_ENDING = ".weights.json"
 _HEAD_BYTES = 2**12
 
@@ -27,7 +27,7 @@ def folder_of(path: Path) -> Path | None:
 
 def index_of(path: Path) -> Path | None:
     """The index of the sharded weights that `path` is a file of."""
-    if shard := _SHARD.fullmatch(path.name):
+    if path.suffix == ".h5" and (shard := re.fullmatch(_SHARD, path.name)):
         path = path.with_name(shard[1] + _INDEX_ENDING)
     if not (path.name.endswith(_INDEX_ENDING) and path.is_file()):
         return None

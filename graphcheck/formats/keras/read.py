@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +29,7 @@ def read_h5(source: Source, name: str) -> KerasFile | Foreign:
     if not outline["is_keras"]:
         return Foreign("an HDF5 file with no Keras model or weights in it", is_companion=True)
     texts = outline["texts"]
-    return replace(
-        _with_weights(KerasFile("h5", weights_file=path), outline),
+    return _with_weights(KerasFile("h5", weights_file=path), outline)._replace(
         keras_version=texts.get("keras_version"),
         backend=texts.get("backend"),
         config=model_config(texts["model_config"], name) if "model_config" in texts else None,
@@ -75,8 +73,7 @@ def read_folder(folder: Path) -> KerasFile:
         raise InputError(
             f"{folder} is a Keras model whose {WEIGHTS} is missing.", "Copy the whole folder again."
         )
-    return replace(
-        read_weights(folder / WEIGHTS if (folder / WEIGHTS).is_file() else index),
+    return read_weights(folder / WEIGHTS if (folder / WEIGHTS).is_file() else index)._replace(
         container="folder",
         keras_version=_writer(read_small(folder / METADATA), str(folder / METADATA)),
         config=model_config(read_small(config_file), str(config_file)),
@@ -168,8 +165,7 @@ def _with_weights(file: KerasFile, outline: dict[str, Any]) -> KerasFile:
         layer: tuple(f"{top}{layer}/{weight}" for weight in names.get(top + layer, ()))
         for layer in names[top.rstrip("/")]
     }
-    return replace(
-        file,
+    return file._replace(
         arrays={key: Array(tuple(shape), t) for key, (shape, t) in outline["arrays"].items()},
         layer_arrays=layers or None,
         has_optimizer=outline["has_optimizer"],

@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from graphcheck.formats.keras.config import Layer, as_list, own_layers, references
+from graphcheck.formats.keras.config import Layer, as_list, references
 from graphcheck.results.inspection import Shape, TensorSpec
 
 _SAME = re.compile(
@@ -21,7 +21,7 @@ _UNWORKABLE = (TypeError, ValueError, LookupError, ArithmeticError, AttributeErr
 
 
 def interface(model: Layer) -> tuple[tuple[TensorSpec, ...], tuple[TensorSpec, ...]]:
-    layers = own_layers(model.entry)
+    layers = model.own_layers
     if not layers:
         return (), ()
     by_name = {layer.name: layer for layer in layers}
@@ -58,12 +58,12 @@ def _stated_shape(layer: Layer) -> Shape | None:
         sizes = as_list(layer.settings.get(key))
         if sizes and all(size is None or type(size) is int for size in sizes):
             return tuple(sizes)
-    inner = own_layers(layer.entry)
+    inner = layer.own_layers
     return _stated_shape(inner[0]) if inner else None
 
 
 def _outputs(model: Layer, inputs: list[Shape | None]) -> list[Shape | None]:
-    layers, ends = own_layers(model.entry), _ends(model, "output_layers")
+    layers, ends = model.own_layers, _ends(model, "output_layers")
     if not ends:
         shape = inputs[0]
         for layer in layers:
@@ -80,7 +80,7 @@ def _outputs(model: Layer, inputs: list[Shape | None]) -> list[Shape | None]:
 
 
 def _after(layer: Layer, inputs: list[Shape | None]) -> Shape | None:
-    if own_layers(layer.entry) and layer.kind != "Pipeline":
+    if layer.own_layers and layer.kind != "Pipeline":
         return _outputs(layer, inputs or [None])[0]
     if inputs and None not in inputs and layer.settings.get("data_format") != "channels_first":
         with suppress(*_UNWORKABLE):  # a size is unknown, or the config is not as Keras writes it

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from graphcheck.checks.convertible import list_objections
 from graphcheck.ir import traits, walk
-from graphcheck.ir.beside import Beside
 from graphcheck.ir.graph import Node, Value
 from graphcheck.passes.convert.plain import remove_assertions
 from graphcheck.passes.convert.raising import arrays_to_lists, raise_loops
+from graphcheck.passes.editing import Beside
 from graphcheck.passes.lower.known_lists import resolve_lists
 from graphcheck.passes.lower.loop_parts import Copier, Loop, outer_loops
 from graphcheck.passes.lower.unrolling import unroll_loops

@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphcheck.ir import traits, walk
-from graphcheck.ir.beside import Beside
-from graphcheck.ir.build import data_type, shape_proto, types_attr
+from graphcheck.ir.build import shape_proto, types_attr
 from graphcheck.ir.graph import Node, Scope, Value
-from graphcheck.ir.read import argument_proto
 from graphcheck.ir.tensors import shape_of
+from graphcheck.passes.editing import Beside, add_function
 from graphcheck.passes.lower.known_lists import counts_up
-from graphcheck.passes.lower.lists import Editor
+from graphcheck.passes.lower.lists import ListEditor, item_sizes
 from graphcheck.passes.lower.loop_parts import Copier, Loop, outer_loops, replace_loops
 from graphcheck.passes.work import Work
 from graphcheck.results.inspection import Shape
-from graphcheck.schema import AttrValue, FunctionDef
+from graphcheck.schema import AttrValue
 from graphcheck.schema.dtypes import INT32, VARIANT
 
 _WRITES = traits.ops("TensorArray", "WriteV3", "ScatterV3")
@@ -40,58 +39,27 @@ def _raised(loop: Loop, shapes: Sequence[Shape | None]) -> list[Value]:
     starts += [walk.origin(variable.start, traits.COPIES) for variable in loop.variables]
     types = [start.dtype or 0 for start in starts]
 
-    cond = _function(loop, "cond", types)
-    _finish(cond, _computed(cond, loop, [loop.goes_on]))
-    body = _function(loop, "body", types)
-    counter, limit = body.arguments[:2]
-    one = Beside(counter.node).const("one", 1, INT32)
-    counted = body.add("counted", "AddV2", [counter, one], T=INT32).out
-    _finish(body, [counted, limit, *_computed(body, loop, [v.update for v in loop.variables])])
+    def computed(scope: Scope, values: Sequence[Value]) -> list[Value]:
+        copies = Copier(loop, values).paste(scope, "", scope.arguments[2:])
+        return [copies[value] for value in values]
 
+    def step(body: Scope) -> list[Value]:
+        counter, limit = body.arguments[:2]
+        one = Beside(counter.node).const("one", 1, INT32)
+        counted = body.add("counted", "AddV2", [counter, one], T=INT32).out
+        return [counted, limit, *computed(body, [v.update for v in loop.variables])]
+
+    graph = loop.node.scope.graph
+    name = f"loop_{len(graph.functions)}"
+    cond = add_function(graph, f"{name}_cond", types, lambda s: computed(s, [loop.goes_on]))
+    body = add_function(graph, f"{name}_body", types, step)
     pairs = zip([(), (), *shapes], types, strict=True)
     sizes = [shape_proto(() if dtype == VARIANT else shape) for shape, dtype in pairs]
+    declared = AttrValue(list=AttrValue.ListValue(shape=sizes))
     node = beside.add(
-        "While",
-        "While",
-        *starts,
-        T=types_attr(types),
-        cond=_reference(cond),
-        body=_reference(body),
-        output_shapes=AttrValue(list=AttrValue.ListValue(shape=sizes)),
+        "While", "While", *starts, T=types_attr(types), cond=cond, body=body, output_shapes=declared
     ).node
     return [node.output(position) for position in range(2, len(starts))]
-
-
-def _reference(function: Scope) -> AttrValue:
-    value = AttrValue()
-    value.func.name = function.name
-    return value
-
-
-def _function(loop: Loop, role: str, types: Sequence[int]) -> Scope:
-    graph, function = loop.node.scope.graph, FunctionDef()
-    function.signature.name = f"loop_{len(graph.functions)}_{role}"
-    while function.signature.name in graph.functions:
-        function.signature.name += "_"
-    scope = graph.functions[function.signature.name] = Scope(graph, function)
-    for position, dtype in enumerate(types):
-        name = scope.free_name(f"variable_{position}")
-        scope.signature.input_arg.add(name=name, type=data_type(dtype))
-        scope.arguments.append(Node(scope, name, argument_proto(dtype)).out)
-    return scope
-
-
-def _computed(scope: Scope, loop: Loop, values: Sequence[Value]) -> list[Value]:
-    copies = Copier(loop, values).paste(scope, "", scope.arguments[2:])
-    return [copies[value] for value in values]
-
-
-def _finish(scope: Scope, results: Sequence[Value]) -> None:
-    copies = [scope.add("result", "Identity", [value], T=value.dtype).out for value in results]
-    for position, value in enumerate(copies):
-        scope.signature.output_arg.add(name=f"output_{position}", type=data_type(value.dtype or 0))
-    scope.returns.set_inputs(copies)
-    scope.keep(walk.needed([scope.returns]))
 
 
 def arrays_to_lists(work: Work) -> None:
@@ -122,15 +90,14 @@ def _has_list_form(work: Work, node: Node, array: Node) -> bool:
 
 
 def _to_list(array: Node, users: Sequence[Node]) -> None:
-    declared = shape_of(array.attr("element_shape").shape)
-    sizes = -1 if declared is None else [-1 if size is None else size for size in declared]
+    sizes = item_sizes(shape_of(array.attr("element_shape").shape))
     typed: dict[str, Any] = {"element_dtype": array.attr("dtype")}
     beside = Beside(array)
     operands = beside.const("sizes", sizes, INT32), array.input()
     items = beside.add("list", "TensorListReserve", *operands, shape_type=INT32, **typed)
     array.output(1).replace_uses(items)
     for node in users:
-        editor, flow = Editor(node), node.inputs[-1]
+        editor, flow = ListEditor(node), node.inputs[-1]
         if node.op in traits.CARRIERS:
             node.set_attrs(T=VARIANT)
             node.forget_outputs()

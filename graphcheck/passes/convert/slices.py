@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphcheck.ir.beside import Beside
 from graphcheck.ir.graph import Node
+from graphcheck.passes.editing import Beside
 from graphcheck.passes.work import Work
 from graphcheck.schema.dtypes import INT32
 from graphcheck.versions import TFLITE

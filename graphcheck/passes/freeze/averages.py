@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from graphcheck.analysis.signs import STATISTIC_STEPS, is_batch_mean
+from graphcheck.analysis.signs import is_batch_mean
 from graphcheck.errors import RefusedError
 from graphcheck.formats.checkpoint_values import filled_with
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Graph, Node, Value
 from graphcheck.ir.walk import origin, variable_behind
-from graphcheck.passes.freeze.freezing import Freezing, recast
+from graphcheck.passes.editing import recast
+from graphcheck.passes.freeze.freezing import Freezing
 from graphcheck.passes.freeze.state import drop_write
 
 _SUFFIX = "/ExponentialMovingAverage"
@@ -70,7 +71,7 @@ def average_keys(graph: Graph, keys: dict[str, str], stored: Collection[str]) ->
 
 def moving_statistics(graph: Graph) -> list[str]:
     """The variables that training moves towards the means and variances of its batches."""
-    steps = STATISTIC_STEPS | traits.IFS | {"Mul"}
+    steps = traits.STATISTIC_STEPS | traits.IFS | {"Mul"}
 
     def is_statistic(value: Value) -> bool:
         near = walk.closure([value.node], lambda node: node.producers if node.op in steps else ())
@@ -115,7 +116,7 @@ def use_moving_statistics(work: Freezing, norms: list[Node]) -> None:
     statistics = {
         value.node: variable
         for value, variable in (averages.items() if means else ())
-        if value.node in used and is_batch_mean(origin(value, STATISTIC_STEPS).node)
+        if value.node in used and is_batch_mean(origin(value, traits.STATISTIC_STEPS).node)
     }
     left = walk.upstream((value.node for value in work.outputs), statistics) - statistics.keys()
     lacking = [node for node, variables in fused.items() if len(variables) < 2]
@@ -126,7 +127,7 @@ def use_moving_statistics(work: Freezing, norms: list[Node]) -> None:
             f"--inference cannot convert batch normalisation at {lacking[0].name}: it has no "
             "moving average.",
             "Export without --inference, or rebuild the model with training=False (--model-fn).",
-        )
+        ).at(lacking)
     for node, variables in fused.items():
         for position, variable in enumerate(variables, 3):
             if variable_behind(node.input(position)) is None:

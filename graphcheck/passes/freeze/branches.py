@@ -10,7 +10,8 @@ from graphcheck.analysis.signs import Dropout, find_dropouts
 from graphcheck.errors import RefusedError
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node, Value
-from graphcheck.passes.freeze.freezing import Freezing, recast
+from graphcheck.passes.editing import recast
+from graphcheck.passes.freeze.freezing import Freezing
 from graphcheck.passes.lower.inline import inline_all
 from graphcheck.text import listing
 
@@ -27,11 +28,11 @@ def remove_dead_branches(work: Freezing) -> None:
     while _choose_conditionals(work, known := Scalars(work.graph.main, work.given)):
         inline_all(work)
     main = work.graph.main
-    if dead_outputs := [value.name for value in work.outputs if known.is_dead(value)]:
+    if dead := [value for value in work.outputs if known.is_dead(value)]:
         raise RefusedError(
-            f"{listing(dead_outputs)} is in a branch that is never taken.",
+            f"{listing(value.name for value in dead)} is in a branch that is never taken.",
             "Choose other --outputs, or take the other branch with --set.",
-        )
+        ).at(value.node for value in dead)
     stay = {*known.dead, *(value.node for value in work.outputs if value.index)}
     gates = _gates(work, known, [node for node in main.having(traits.SWITCHES) if node not in stay])
     if not gates:
@@ -114,7 +115,7 @@ def _drop_dead_inputs(known: Scalars, merge: Node) -> None:
         raise RefusedError(
             f"The graph reads which input of {merge.name} ran, so its branches must stay.",
             "Keep the flag that steers them as an input, with --inputs.",
-        )
+        ).at([merge])
     if len(live) == 1:
         recast(merge, "Identity", live, T=merge.attr("T"))
     else:

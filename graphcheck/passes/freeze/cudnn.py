@@ -12,10 +12,11 @@ from typing import Any
 
 from graphcheck.formats.saver import SavedVariable
 from graphcheck.ir import walk
-from graphcheck.ir.build import shape_attr, small_tensor, types_attr
+from graphcheck.ir.build import shape_attr, types_attr
 from graphcheck.ir.graph import Node, Value
-from graphcheck.passes.freeze.freezing import Freezing, recast
-from graphcheck.schema import AttrValue, dtypes
+from graphcheck.passes.editing import Beside, recast
+from graphcheck.passes.freeze.freezing import Freezing
+from graphcheck.schema import dtypes
 
 _INT = dtypes.INT32
 _GRU_PARTS = ("gates/", "candidate/input_projection/", "candidate/hidden_projection/")
@@ -156,14 +157,10 @@ class _Rewriter:
         return [dense(part) for part in _CELLS[self._mode][1]]
 
     def _op(self, op: str, *inputs: Value, **attrs: Any) -> Value:
-        node = self._node
-        return node.scope.add(f"{node.name}/{op}", op, inputs, **{"T": self._dtype, **attrs}).out
+        return Beside(self._node).add(op, op, *inputs, **{"T": self._dtype, **attrs})
 
     def _int(self, number: int | list[int]) -> Value:
-        tensor = AttrValue(tensor=small_tensor(number, _INT))
-        constant = self._op("Const", T=None, dtype=_INT, value=tensor)
-        constant.node.wait_for(self._anchor)
-        return constant
+        return Beside(self._node).const("Const", number, _INT, self._anchor)
 
     def _entered(self, value: Value, dtype: int | None = None, is_constant: bool = True) -> Value:
         frame = {"frame_name": self._frame, "is_constant": is_constant}

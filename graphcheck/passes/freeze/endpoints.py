@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
-from graphcheck.analysis.predictions import Predictions, find_predictions
+from graphcheck.analysis.predictions import Predictions
 from graphcheck.errors import RefusedError, UsageError
 from graphcheck.formats.model import Model
 from graphcheck.formats.signatures import USUAL_SIGNATURES, signatures_of
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Graph
 from graphcheck.ir.read import find_values, split_name, tensor_name
+from graphcheck.passes.freeze.guess import command_for_a_candidate, guess_outputs
 from graphcheck.passes.freeze.options import Reading
-from graphcheck.passes.freeze.saved import absent_variables, entries_of
 from graphcheck.results.inspection import Signature, TensorSpec
 from graphcheck.schema import dtypes
-from graphcheck.text import did_you_mean, listing, shape_text, shell_command
+from graphcheck.text import did_you_mean, listing, shape_text
 
 _FED = traits.PLACEHOLDERS | traits.PIPELINE_READS
 
@@ -85,35 +84,6 @@ def _past_aliases(graph: Graph, ends: Endpoints) -> dict[str, str]:
         if copy not in read and source in read and source.op in _FED and is_free:
             meant[copy.name] = source.name
     return {meant.get(tensor, tensor): key for tensor, key in ends.declared.items()}
-
-
-def guess_outputs(model: Model, graph: Graph) -> Predictions:
-    """The one guess that `inspect`, `reexport` and `compare` all make."""
-    return find_predictions(graph, model.meta, _Saved(model, graph) if model.checkpoint else None)
-
-
-class _Saved:
-    def __init__(self, model: Model, graph: Graph) -> None:
-        self._model, self._graph = model, graph
-
-    @cached_property
-    def _keys(self) -> dict[str, str]:
-        return {name: entry.key for name, entry in entries_of(self._model, self._graph).items()}
-
-    def absent(self) -> set[str]:
-        return absent_variables(self._model, self._graph)
-
-    def filled_with(self, number: float, names: Iterable[str]) -> list[str]:
-        from graphcheck.formats.checkpoint_values import filled_with
-
-        keys = {name: self._keys[name] for name in names if name in self._keys}
-        filled = filled_with(self._model.checkpoint, keys.values(), [number])
-        return [name for name, key in keys.items() if key in filled]
-
-
-def command_for_a_candidate(model: Model, found: Predictions) -> str:
-    cuts = (word for tensor in found.cuts for word in ("--inputs", tensor))
-    return shell_command("graphcheck", "reexport", model.path, "--outputs", found.chosen[0], *cuts)
 
 
 def _unconvinced(model: Model, graph: Graph, found: Predictions) -> RefusedError:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from graphcheck.analysis.constants import Scalar
 from graphcheck.formats.model import Model
@@ -87,8 +87,3 @@ class Freezing(Work):
     def used(self) -> set[Node]:
         """The nodes whose values reach the outputs."""
         return walk.upstream(value.node for value in self.outputs)
-
-
-def recast(node: Node, op: str, inputs: Iterable[Value] = (), /, **attrs: Any) -> None:
-    """`Node.become`, where the shapes that the file recorded no longer hold."""
-    node.become(op, inputs, _output_shapes=None, **attrs)

@@ -14,7 +14,8 @@ from graphcheck.ir.read import argument_proto
 from graphcheck.passes.repair.broken_freeze import read_value
 from graphcheck.schema import AttrValue, FunctionDef, NodeDef
 
-_CARRIERS = traits.ops("Identity Enter Exit NextIteration Merge Switch")
+_OF_REFERENCES = {op for op in traits.CARRIERS if op.startswith("Ref")}
+_OF_HANDLES = {op.removeprefix("Ref") for op in _OF_REFERENCES}
 # These describe a function's old arguments, or let an optimizer swap in a twin that has them.
 _STALE = ("_input_shapes", "api_implements", "api_preferred_device", "_implements")
 
@@ -23,9 +24,8 @@ Held = dict[int, Node]  # the variable at each position that had a handle
 
 def replace_references(variables: Iterable[Node]) -> None:
     """For ref variables, whose readers mostly take a value already."""
-    refs = {f"Ref{op}" for op in _CARRIERS}
-    for node in walk.downstream(variables, lambda user: user.op in refs):
-        if node.op in refs:
+    for node in walk.downstream(variables, lambda user: user.op in _OF_REFERENCES):
+        if node.op in _OF_REFERENCES:
             _rename_op(node, node.op.removeprefix("Ref"))
         for user in node.consumers:
             if user.op == "IsVariableInitialized":
@@ -78,11 +78,11 @@ class _Replacer:
         if node.op in traits.VARIABLE_READS:
             read_value(node, _dtype(variable))
             return {}
-        if not (node.op in _CARRIERS or node.op == "IdentityN" or self._is_call(node)):
+        if not (node.op in _OF_HANDLES or node.op == "IdentityN" or self._is_call(node)):
             _refuse(variable, f"is used by {node.op} ({node.name}), which needs a live variable")
         node.forget_outputs()
         node.set_attrs(_read_only_resource_inputs=None)
-        if node.op in _CARRIERS:
+        if node.op in _OF_HANDLES:
             node.set_attrs(T=_dtype(variable))
             return dict.fromkeys(range(2 if node.op == "Switch" else 1), variable)
         if node.op == "IdentityN":
@@ -186,4 +186,4 @@ def _refuse(variable: Node, reason: str) -> NoReturn:
     raise RefusedError(
         f"The variable {variable.name} {reason}.",
         "Choose --outputs that only read it or, for a SavedModel, use --to saved-model.",
-    )
+    ).at([variable])

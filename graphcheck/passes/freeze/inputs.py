@@ -13,6 +13,7 @@ from graphcheck.ir.tensors import placeholder_shape, shape_of
 from graphcheck.passes.freeze import pipelines
 from graphcheck.passes.freeze.freezing import Freezing
 from graphcheck.passes.freeze.values import typed_array, value_text
+from graphcheck.passes.work import Work
 from graphcheck.results.inspection import Shape
 from graphcheck.schema import NodeDef, TensorProto, dtypes
 
@@ -46,7 +47,7 @@ def cut_inputs(work: Freezing) -> None:
     needed = walk.needed(work.outputs)
     for value in [*find_values(graph, ends.requested), *settings]:
         if new.get(value, value).node not in needed:
-            work.warnings.append(f"The outputs do not depend on {value.name}.")
+            work.warn(f"The outputs do not depend on {value.name}.")
 
 
 def fix(work: Freezing, value: Value, tensor: TensorProto) -> dict[Value, NodeDef]:
@@ -84,7 +85,7 @@ def dtype_of(value: Value) -> int | None:
     return value.node.attr("dtype").type if value.op in traits.VARIABLES else value.dtype
 
 
-def shape_for(work: Freezing, value: Value) -> Shape | None:
+def shape_for(work: Work, value: Value) -> Shape | None:
     """As inferred, else as the file has it. What a pipeline declares comes first."""
     node = value.node
     if node.op in traits.PLACEHOLDERS:  # before 1.2, a partial shape is only in `_output_shapes`

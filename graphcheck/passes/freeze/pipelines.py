@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from graphcheck import limits
 from graphcheck.ir import traits, walk
 from graphcheck.ir.build import shape_attr
 from graphcheck.ir.graph import Node, Value
 from graphcheck.ir.read import find_values
-from graphcheck.ir.tensors import shape_of, small_values
+from graphcheck.ir.tensors import const_values, shape_of, small_values
 from graphcheck.passes.freeze.freezing import Freezing
 from graphcheck.schema import dtypes
 from graphcheck.text import listing
 
-_BATCHING = r"QueueDequeue(Many|UpTo)(V2)?|\w*(?<!Un)BatchDataset(V2)?"
-_PREPROCESSING = r"\w*(Map|ParseExample)\w*Dataset\w*"
+_BATCHING = traits.NamedLike(r"QueueDequeue(Many|UpTo)(V2)?|\w*(?<!Un)BatchDataset(V2)?")
+_PREPROCESSING = traits.NamedLike(r"\w*(Map|ParseExample)\w*Dataset\w*")
 _DEFAULTS = ("PlaceholderWithDefault", "Identity")
 _COMBINING = traits.ADDS | traits.SELECTS | traits.ops("Sub Mul RealDiv Concat ConcatV2 Pack")
 # The scope of a feature column, whose name is its feature's with an ending for each transformation.
@@ -55,9 +56,9 @@ def warn_of_preprocessing(work: Freezing, tensors: list[str]) -> None:
             sources = (walk.origin(value).op for value in _enqueued(read))
             steps += [op for op in sources if op not in traits.PLACEHOLDERS | {"Const"}]
         else:
-            steps += sorted(op for op in _datasets(work) if re.fullmatch(_PREPROCESSING, op))
+            steps += sorted(op for op in _datasets(work) if op in _PREPROCESSING)
     if steps:
-        work.warnings.append(
+        work.warn(
             f"The input pipeline's preprocessing ({listing(dict.fromkeys(steps), 3)}) is not in "
             f"the result. Feed {listing(tensors)} with data that is already preprocessed."
         )
@@ -130,7 +131,8 @@ def _dense_key(value: Value) -> str | None:
 
 
 def _texts(values: Iterable[Value]) -> list[bytes]:
-    return [text for value in values for text in value.node.attr("value").tensor.string_val]
+    stored = (const_values(value.node.proto, limits.NODES) or () for value in values)
+    return [text for texts in stored for text in texts if isinstance(text, bytes)]
 
 
 def _reads(work: Freezing, tensors: Iterable[str]) -> list[Node]:
@@ -156,7 +158,7 @@ def _is_batched(work: Freezing, read: Node) -> bool:
     ops = {node.op for node in walk.closure([read], sources)}
     if not ops.isdisjoint(traits.ITERATOR_READS):
         ops |= _datasets(work)
-    return any(re.fullmatch(_BATCHING, op) for op in ops)
+    return any(op in _BATCHING for op in ops)
 
 
 def _may_depend_on(node: Node, size: int) -> bool:

@@ -57,11 +57,12 @@ def finish(work: Freezing) -> None:
 
 def check_assets(work: Freezing) -> None:
     nodes, files = work.graph.main.by_name, work.assets.declared
-    if left := [file for tensor, file in files.items() if node_name(tensor) in nodes]:
+    if left := {nodes[node_name(t)]: file for t, file in files.items() if node_name(t) in nodes}:
         raise RefusedError(
-            f"The outputs need the path of the asset {listing(left)}, which a frozen graph lacks.",
+            f"The outputs need the path of the asset {listing(map(repr, left.values()))}, "
+            "and only a SavedModel has assets.",
             "Keep the assets with --to saved-model.",
-        )
+        ).at(left)
 
 
 def check_size(graph: Graph) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from itertools import pairwise
 
@@ -11,13 +10,10 @@ from graphcheck.formats.signatures import init_ops
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node, Scope
 from graphcheck.ir.read import find_values
-from graphcheck.passes.freeze.freezing import Freezing, recast
+from graphcheck.passes.editing import recast
+from graphcheck.passes.freeze.freezing import Freezing
 from graphcheck.passes.freeze.saved import collected
 
-_WRITE = (
-    r"Assign(Add|Sub)?(VariableOp)?|(Resource)?(Sparse)?Apply(?!Ada$)\w+|(Resource)?CountUpTo|"
-    r"(Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)|(Resource)?StridedSliceAssign"
-)
 _REBUILD = "Choose --outputs that do not update it, or pass the state in and out of the model."
 
 
@@ -49,9 +45,9 @@ def expose_state(work: Freezing) -> None:
 
 
 def writes_by_variable(scope: Scope) -> dict[Node, list[Node]]:
-    ops = {op for op in {node.op for node in scope.nodes} if re.fullmatch(_WRITE, op)}
-    found, through = defaultdict(list), traits.FORWARDERS | ops
-    for node in scope.having(ops):
+    writes, found = scope.having(traits.VARIABLE_WRITES), defaultdict(list)
+    through = traits.FORWARDERS | {node.op for node in writes}
+    for node in writes:
         if (variable := walk.origin(node.input(), through).node).op in traits.VARIABLES:
             found[variable].append(node)
     return found
@@ -102,15 +98,15 @@ def _thread(variable: Node, writes: list[Node]) -> Node:
                 f"The outputs update the variable {name} with {node.op} ({node.name}), "
                 "which a frozen graph cannot do.",
                 _REBUILD,
-            )
+            ).at([node])
         if walk.origin(node.input(), {"Identity", *traits.ASSIGNMENTS}).node is not variable:
             raise RefusedError(
                 f"The variable {name} is updated inside a loop or a branch ({node.name}).", _REBUILD
-            )
+            ).at([node])
     after = {node: walk.closure(_next(node), _next) for node in writes}
     writes = sorted(writes, key=lambda node: -len(after[node]))
     if any(later not in after[node] for node, later in pairwise(writes)):
-        raise RefusedError(f"The updates of {name} run in no fixed order.", _REBUILD)
+        raise RefusedError(f"The updates of {name} run in no fixed order.", _REBUILD).at(writes)
 
     def version_at(node: Node) -> Node:
         return next((write for write in reversed(writes) if node in after[write]), variable)
@@ -123,7 +119,8 @@ def _thread(variable: Node, writes: list[Node]) -> Node:
         if is_resource and reader.op in traits.FORWARDERS:
             handles = walk.downstream([reader], lambda node: node.op in traits.FORWARDERS)
             if any(version_at(user) is not version for n in handles for user in n.consumers):
-                raise RefusedError(f"{name} is read in a loop while it is updated.", _REBUILD)
+                message = f"{name} is read in a loop while it is updated."
+                raise RefusedError(message, _REBUILD).at([variable])
         reader.set_input(position, version.out)
     dtype = variable.attr("dtype")
     for node in writes:

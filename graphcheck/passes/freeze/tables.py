@@ -13,12 +13,12 @@ from graphcheck.ir.build import const_node, small_tensor
 from graphcheck.ir.graph import Node, Value
 from graphcheck.ir.read import find_values
 from graphcheck.ir.tensors import const_values
-from graphcheck.passes.freeze.freezing import Freezing, recast
+from graphcheck.passes.editing import Beside, recast
+from graphcheck.passes.freeze.freezing import Freezing
 from graphcheck.passes.freeze.vocabulary import read_vocabulary
 from graphcheck.schema import NodeDef, dtypes
 
 INIT_OP = "init_all_tables"
-_FROM_FILE = traits.ops("InitializeTableFromTextFile", "", "V2")
 _NOT_AT_HAND = traits.PIPELINE_READS | {"Placeholder", "RestoreV2"}
 
 
@@ -54,7 +54,7 @@ def embed_tables(work: Freezing) -> None:
                 pending += sorted(more & groups.keys(), key=lambda other: other.name)
                 seen |= more
         fillers.update(dict.fromkeys(found))
-    for node in graph.main.having({*_FROM_FILE, "ReadFile"}):
+    for node in graph.main.having(traits.VOCABULARY_READS | {"ReadFile"}):
         if node in seen:
             _embed_file(work, node)
     if fillers:
@@ -94,8 +94,7 @@ def _embed_restored(work: Freezing, filler: Node) -> None:
             keys = const_values(value.node.input(1).node.proto, limits.NODES) or []
             key = keys[value.index].decode() if value.index < len(keys) else ""
             tensor = work.weights.tensor(filler.name, key, value.dtype or 0, None)
-            saved = filler.scope.adopt(f"{filler.name}/saved", const_node("", tensor))
-            inputs[position] = saved.out
+            inputs[position] = Beside(filler).tensor("saved", tensor)
     filler.set_inputs(inputs, ())
 
 
@@ -107,7 +106,7 @@ def _embed_file(work: Freezing, node: Node) -> None:
         raise RefusedError(
             f"{node.name} reads a vocabulary whose path is only known when it runs ({start.name}).",
             f"Give the path with --set {start.node.name}=PATH.",
-        )
+        ).at([node])
     data = work.assets.read(start.name, written)
     if node.op == "ReadFile":
         node.set_proto(const_node("", small_tensor(data, dtypes.STRING)))
@@ -115,11 +114,8 @@ def _embed_file(work: Freezing, node: Node) -> None:
     else:
         table = walk.origin(node.input()).node
         keys, values = (table.attr(key).type for key in ("key_dtype", "value_dtype"))
-        columns = read_vocabulary(data, str(work.assets.used[start.name]), node.proto, keys, values)
-        constants = [
-            node.scope.adopt(f"{node.name}/{label}", const_node("", column)).out
-            for label, column in zip(("keys", "values"), columns, strict=True)
-        ]
+        columns = read_vocabulary(data, str(work.assets.used[start.name]), node, keys, values)
+        constants = map(Beside(node).tensor, ("keys", "values"), columns)
         op = node.op.replace("FromTextFile", "")
         recast(node, op, [node.input(), *constants], Tkey=keys, Tval=values)
     work.record("assets", "Files that the model reads went into the graph.", [node])

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Collection, Sequence
 
-from graphcheck.analysis.scalars import DECISIONS, STEERING_OPS
-from graphcheck.analysis.signs import UNIFORM
+from graphcheck.analysis.scalars import STEERING_OPS
 from graphcheck.analysis.training import Flag, Sign, Training, find_training
 from graphcheck.errors import RefusedError
 from graphcheck.ir import traits, walk
@@ -27,7 +25,6 @@ from graphcheck.passes.freeze.pipelines import free_batch_size
 from graphcheck.schema import NodeDef
 from graphcheck.text import count_of, listing
 
-_LEARNING = r"(Resource)?(Sparse)?Apply(?!Ada$)\w+"
 _REBUILD = "For inference, export the Keras file or rebuild it with training=False (--model-fn)"
 
 
@@ -37,7 +34,7 @@ def fix_flags(work: Freezing) -> None:
     work.may_train = bool(training.hard_wired or training.random)
     for node in training.unexplained:
         if node.op != "Placeholder" and node.out.name not in work.ends.requested:
-            work.warnings.append(
+            work.warn(
                 f"{node.name} is named like a training flag, but nothing that it switches shows "
                 f"that, so it keeps its value. If it is one, add --set {node.name}=false."
             )
@@ -55,7 +52,8 @@ def leave_training(work: Freezing) -> None:
         training, remedy = _look(work), _REBUILD
         if training.hard_wired and work.reading.inference:
             signs = _signs_text(training.hard_wired)
-            raise RefusedError(f"--inference cannot convert {signs}.", f"{_REBUILD}.")
+            refusal = RefusedError(f"--inference cannot convert {signs}.", f"{_REBUILD}.")
+            raise refusal.at(sign.node for sign in training.hard_wired)
     if _is_random(training):
         each = (find_training(work.graph, [output], work.given) for output in work.outputs)
         work.drawn = {position for position, own in enumerate(each) if _is_random(own)}
@@ -109,17 +107,19 @@ def _fix(work: Freezing, flags: Sequence[Flag]) -> None:
 
 def _wants_inference(work: Freezing) -> bool:
     """A training graph was not saved for serving. But a mode that the user has set is meant."""
-    meta, nodes = work.model.meta, work.source.main.nodes
+    meta = work.model.meta
     if work.reading.keep_training or work.model.format == "saved-model" or work.ends.signature:
         return False
-    learns = any(re.fullmatch(_LEARNING, op) for op in {node.op for node in nodes})
+    learns = work.source.main.having(traits.OPTIMIZER_STEPS)
     if not (learns or (meta and "train_op" in meta.collection_def)):
         return False
     scalars = [tensor for tensor in work.ends.values if element_count(work.fixed[tensor]) == 1]
     starts = [value.node for value in find_values(work.source, scalars)]
-    random = walk.downstream(work.source.main.having(UNIFORM), lambda n: n.op in STEERING_OPS)
+    random = walk.downstream(
+        work.source.main.having(traits.UNIFORM), lambda n: n.op in STEERING_OPS
+    )
     steered = walk.downstream(starts, lambda node: node.op in STEERING_OPS)
-    return not any(node.op in DECISIONS or node in random for node in steered)
+    return not any(node.op in traits.CHOICES or node in random for node in steered)
 
 
 def _convert(work: Freezing, training: Training) -> None:
@@ -136,7 +136,7 @@ def _convert(work: Freezing, training: Training) -> None:
     if norms and not untrained:
         use_moving_statistics(work, norms)
     if untrained:
-        work.warnings.append(
+        work.warn(
             f"The moving statistics were never updated ({listing(untrained, 2)}), so batch "
             "normalisation was left as in training."
         )

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from graphcheck.analysis.shape_rules.facts import agree
 from graphcheck.errors import UsageError
 from graphcheck.results.inspection import Shape
 from graphcheck.schema import dtypes
@@ -40,10 +41,7 @@ def typed_array(tensor: str, value: Any, dtype: int | None, shape: Shape | None)
         ) from None
     if shape and None not in shape and array.ndim == 0:
         return np.full(shape, array, array.dtype)
-    sizes = zip(shape or (), array.shape, strict=False)
-    if shape is not None and (
-        len(shape) != array.ndim or any(a not in (None, b) for a, b in sizes)
-    ):
+    if not agree(shape, array.shape):
         raise UsageError(
             f"{tensor} has shape {shape_text(shape)}, and its value {shape_text(array.shape)}.",
             "Give a nested list of that shape.",

@@ -5,18 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from graphcheck.analysis.signs import DRAWS, is_zeros
+from graphcheck.analysis.constants import fill_of
+from graphcheck.analysis.signs import is_zeros
 from graphcheck.errors import InputError, RefusedError
 from graphcheck.formats.checkpoint_values import filled_with
 from graphcheck.formats.model import Model
 from graphcheck.formats.saver import SavedVariable
 from graphcheck.ir import traits, walk
-from graphcheck.ir.build import const_node, shape_attr
+from graphcheck.ir.build import shape_attr
 from graphcheck.ir.graph import Node, Value
 from graphcheck.ir.tensors import shape_of
+from graphcheck.passes.editing import Beside, recast
 from graphcheck.passes.freeze import handles
 from graphcheck.passes.freeze.averages import average_keys, moving_statistics, never_updated
-from graphcheck.passes.freeze.freezing import Freezing, recast
+from graphcheck.passes.freeze.freezing import Freezing
 from graphcheck.passes.freeze.state import writes_by_variable
 from graphcheck.results.export import ExportRefusedError
 from graphcheck.results.inspection import Shape
@@ -29,9 +31,8 @@ _TARGET_NETWORK = r"(?i)target(?!.*/ExponentialMovingAverage)"
 def freeze_variables(work: Freezing) -> None:
     graph, overrides = work.graph, work.overrides
     initial = {node: value for node, (_, value) in work.initial.items() if node not in overrides}
-    roots = [root if isinstance(root, Node) else root.node for root in work.roots]
     # An initial value may need further variables.
-    needed = walk.closure(roots, lambda n: [initial[n].node] if n in initial else n.producers)
+    needed = walk.closure(work.named, lambda n: [initial[n].node] if n in initial else n.producers)
     variables = [node for node in graph.main.having(traits.VARIABLES) if node in needed]
     initial = {node: initial[node] for node in variables if node in initial}
     _check_initial_values(work, initial)
@@ -59,7 +60,7 @@ def freeze_variables(work: Freezing) -> None:
 def _replace(node: Node, tensor: TensorProto | None, initial: Value | None, is_state: bool) -> None:
     dtype, shape = node.attr("dtype"), _declared_shape(node)
     if tensor is not None and is_state:
-        initial = node.scope.adopt(f"{node.name}/saved", const_node("", tensor)).out
+        initial = Beside(node).tensor("saved", tensor)
         shape = shape or None
     if initial is None:
         recast(node, "Const", dtype=dtype, value=AttrValue(tensor=tensor))
@@ -81,17 +82,19 @@ def _check_initial_values(work: Freezing, initial: dict[Node, Value]) -> None:
     for variable, value in initial.items():
         name, sources = variable.name, walk.upstream([value.node])
         hint = f"Give it a value with --set {name}=VALUE, or feed it with --inputs."
-        if variable in sources or any(n.op in DRAWS | traits.PIPELINE_READS for n in sources):
+        if variable in sources or any(
+            n.op in traits.DRAWS | traits.PIPELINE_READS for n in sources
+        ):
             raise RefusedError(
                 f"The variable {name} is not saved, and its initial value is not fixed.", hint
-            )
+            ).at([variable])
         original, initializer = work.source.main.by_name.get(name), work.initial[variable][0]
         others = [n for n in writes.get(original or variable, ()) if n.name != initializer]
         is_written = any(walk.origin(n.input(1)).op not in traits.RESTORES for n in others)
         is_blank = bool(_declared_shape(variable)) and is_zeros(value)
         if (is_written or is_blank) and variable not in work.state:
             why = "which the program overwrites" if is_written else "which is all zeros"
-            work.warnings.append(
+            work.warn(
                 f"The variable {name} is not saved, so it has its initial value, {why}. {hint}"
             )
 
@@ -104,7 +107,7 @@ def _warn_of_statistics(work: Freezing, variables: list[Node]) -> None:
     used = work.used() if statistics else set()
     applied = (n.name for n in variables if n.name in statistics and _is_applied(n, used))
     if untrained := never_updated(work, applied):
-        work.warnings.append(
+        work.warn(
             "UNTRAINED STATISTICS: batch normalisation uses moving averages that still hold their "
             f"initial values ({listing(untrained, 2)}), so the result is not the model as it was "
             "trained. Train with the update ops, or keep the batch's own statistics: --set its "
@@ -146,7 +149,7 @@ def _saved_tensors(work: Freezing, variables: list[Node]) -> dict[Node, TensorPr
             + "Use the checkpoint that was saved with this graph, choose other --outputs, "
             "or give a value with --set.",
             {"missing_variables": missing},
-        )
+        ).at(node for node in variables if keys[node.name] not in stored)
     return {
         node: work.weights.tensor(
             node.name, keys[node.name], node.attr("dtype").type, _declared_shape(node), item.slices
@@ -166,7 +169,7 @@ def _averages_to_use(
         # A target network follows its weights in the same way, and is never served.
         unused = [key for key in averages.values() if not re.search(_TARGET_NETWORK, key)]
         if unused and not stale and {*unused}.isdisjoint(keys.values()):
-            work.warnings.append(
+            work.warn(
                 f"UNUSED MOVING AVERAGES: the checkpoint has {len(unused):,} for the weights"
                 ", and such models are usually served with those. Add --ema to use them."
             )
@@ -185,13 +188,9 @@ def _averages_to_use(
 
 def _initial_fills(work: Freezing, variables: Iterable[str]) -> set[float]:
     """The numbers that fill the initial values of some of these, such as a bias' 0.1."""
-    found = {0.0, 1.0}
-    for node in filter(None, map(work.source.main.by_name.get, variables)):
-        for user in node.consumers:
-            if user.op in traits.OVERWRITES:
-                value = user.input(1).node.input(1) if user.input(1).op == "Fill" else user.input(1)
-                found.update(value.node.attr("value").tensor.float_val[:1])
-    return found
+    nodes = filter(None, map(work.source.main.by_name.get, variables))
+    writes = (user for node in nodes for user in node.consumers if user.op in traits.OVERWRITES)
+    return {0.0, 1.0, *filter(None, (fill_of(write.input(1)) for write in writes))}
 
 
 def _no_averages(model: Model) -> RefusedError:
@@ -211,4 +210,4 @@ def _no_checkpoint(model: Model, variables: list[Node]) -> Exception:
     return RefusedError(
         f"{model.path} is not frozen: it holds no values for {what}.",
         "Pass its checkpoint as the source, and this file with --graph.",
-    )
+    ).at(variables)

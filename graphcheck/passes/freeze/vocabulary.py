@@ -6,19 +6,18 @@ from typing import Any
 
 from graphcheck.errors import InputError
 from graphcheck.ir.build import small_tensor
-from graphcheck.schema import NodeDef, TensorProto, dtypes
+from graphcheck.ir.graph import Node
+from graphcheck.schema import TensorProto, dtypes
 
 _WHOLE_LINE, _LINE_NUMBER = -2, -1
 
 
 def read_vocabulary(
-    data: bytes, name: str, initializer: NodeDef, key_dtype: int, value_dtype: int
+    data: bytes, name: str, initializer: Node, key_dtype: int, value_dtype: int
 ) -> tuple[TensorProto, TensorProto]:
     """The keys and the values."""
-    attrs = initializer.attr
-    size = attrs["vocab_size"].i if "vocab_size" in attrs else -1
-    delimiter = attrs["delimiter"].s if "delimiter" in attrs else b"\t"
-    offset = attrs["offset"].i if "offset" in attrs else 0
+    attr = initializer.attr
+    size, delimiter, offset = attr("vocab_size").i, attr("delimiter").s, attr("offset").i
     lines = data.replace(b"\r", b"").split(b"\n")
     if not lines[-1]:
         lines.pop()
@@ -42,7 +41,7 @@ def read_vocabulary(
             where = f"on line {len(values) + 1}" if len(values) < len(lines) else "in range"
             raise _bad(name, f"has no {dtypes.name(dtype)} in column {index} {where}") from None
 
-    return column(attrs["key_index"].i, key_dtype), column(attrs["value_index"].i, value_dtype)
+    return column(attr("key_index").i, key_dtype), column(attr("value_index").i, value_dtype)
 
 
 def _parsed(text: bytes, dtype: int, offset: int) -> Any:

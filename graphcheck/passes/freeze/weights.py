@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from graphcheck.analysis.shape_rules.facts import agree
 from graphcheck.errors import InputError, RefusedError
 from graphcheck.formats.model import Checkpoint
 from graphcheck.formats.plain_paths import plain_prefix
@@ -61,10 +62,7 @@ class Weights:
         for axis, part in enumerate(slices[: len(sizes)]):
             sizes[axis] = len(range(sizes[axis])[part])
         wanted = sizes if shape is None else shape
-        fits = len(wanted) == len(sizes) and all(
-            a in (None, b) for a, b in zip(wanted, sizes, strict=True)
-        )
-        if entry.dtype != dtype or not fits:
+        if entry.dtype != dtype or not agree(wanted, sizes):
             raise RefusedError(
                 f"{owner} is {dtypes.name(dtype)} {shape_text(wanted)}, but the checkpoint's "
                 f"{key!r} is {dtypes.name(entry.dtype)} {shape_text(sizes)}.",

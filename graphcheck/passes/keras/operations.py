@@ -77,7 +77,7 @@ def _in_keras_2(operation: Json, dialect: Dialect, emit: Emit) -> list[Json]:
         args = [operand.get("array", operand) for operand in operands]
         return emit("TFOpLambda", {"function": f"math.{_OF_KERAS_2[op]}"}, args, {}, outputs)
     if dialect.arguments("TensorFlowOpLayer") is None:
-        raise Refusal(f"{dialect.title} has no layer for a {op} operation")
+        raise Refusal(f"{dialect.title} has no layer for its {op} operation")
     constants = {str(place): each for place, each in enumerate(operands) if "array" in each}
     config = {"node_def": operation["node"], "constants": constants}
     tensors = [operand for operand in operands if "tensor" in operand]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from graphcheck.formats.keras.config import Layer, all_layers, own_layers
+from graphcheck.formats.keras.config import Layer, all_layers
 from graphcheck.passes.keras.keras1 import from_keras_1, from_merge
 from graphcheck.passes.keras.log import Log
 from graphcheck.results.changes import Refusal
@@ -140,7 +140,7 @@ def _mend_for_training(layer: Layer, key: str, role: str, log: Log) -> None:
 
 def _move_input_type(model: Layer) -> None:
     """Before 2.3 a layer's dtype was that of its input, and its weights were floats regardless."""
-    for place, layer in enumerate(own_layers(model.entry)):
+    for place, layer in enumerate(model.own_layers):
         dtype = layer.settings.get("dtype")
         if layer.kind in ("InputLayer", "TensorFlowOpLayer") or "int" not in str(dtype):
             continue

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphcheck.checks.short_constants import is_short, reads_short_constants
-from graphcheck.ir.tensors import element_count, value_field
+from graphcheck.ir.tensors import element_count, storage_of, value_field
 from graphcheck.passes.work import Work
 from graphcheck.schema import AttrValue, dtypes
 
@@ -12,7 +12,7 @@ def write_out_values(work: Work) -> None:
     if all(map(reads_short_constants, work.targets)):
         return
     constants = (node for node in work.graph.all_nodes() if node.op == "Const")
-    short = [node for node in constants if is_short(node.attr("value").tensor)]
+    short = [node for node in constants if is_short(storage_of(node.attr("value").tensor))]
     for node in short:
         value = AttrValue(tensor=node.attrs["value"].tensor)
         dtype, count = value.tensor.dtype, element_count(value.tensor)

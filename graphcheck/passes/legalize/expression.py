@@ -50,6 +50,9 @@ class Tensor:
         """The op that makes this tensor, past any that only hand it on."""
         return self.node.op if self.node else None
 
+    def size(self, axis: int) -> int | None:
+        return None if (shape := self.shape) is None else shape[axis]
+
     def with_shape(self, shape: Sequence[int | None] | None) -> Tensor:
         """Note the shape of a new tensor, for the rewrites that its consumers may need."""
         self._shape, self._like = None if shape is None else tuple(shape), None

@@ -18,7 +18,7 @@ from graphcheck.targets.facts import attrs_of
 from graphcheck.targets.target import Target
 
 
-class Need(NamedTuple):
+class Rejection(NamedTuple):
     groups: int
     clause: str  # follows a target's title
     when_run: bool = False  # a node that never runs is spared
@@ -32,10 +32,10 @@ class Needs:
         self._groups = [(1 << position, group) for position, group in enumerate(groups)]
         self._judge = judge
         self._kinds = kinds
-        self._by_kind: dict[Kind, dict[str, Need]] = {}
+        self._by_kind: dict[Kind, dict[str, Rejection]] = {}
         self._by_limit: dict[Limit, int] = {}
 
-    def of(self, operation: Operation) -> dict[str, Need]:
+    def of(self, operation: Operation) -> dict[str, Rejection]:
         """By subject, leaving out what `attr_edits` answers."""
         kind = self._kinds.of(operation.op, operation.attrs)
         if kind not in self._by_kind:
@@ -45,7 +45,7 @@ class Needs:
             if (groups := self._limited(limit)) and limit.stops(operation):
                 found = dict(found)
                 clause = f"cannot do {limit.what} in {operation.op}"
-                _add(found, limit.subject, Need(groups, clause, when_run=not limit.at_import))
+                _add(found, limit.subject, Rejection(groups, clause, when_run=not limit.at_import))
         return found
 
     def attr_edits(self, operation: Operation) -> dict[str, Remedy]:
@@ -61,19 +61,23 @@ class Needs:
             if fault.remedy == "required-attr" or fault.attr not in required
         }
 
-    def _of_kind(self, kind: Kind) -> dict[str, Need]:
-        found: dict[str, Need] = {}
+    def _of_kind(self, kind: Kind) -> dict[str, Rejection]:
+        found: dict[str, Rejection] = {}
         for bit, group in self._groups:
             for target in group:
                 for rule, fault in self._judge.faults(kind, target):
                     if fault.remedy == "rewrite":
-                        _add(found, fault.subject, Need(bit, fault.clause, rule == "kernel-limit"))
+                        _add(
+                            found,
+                            fault.subject,
+                            Rejection(bit, fault.clause, rule == "kernel-limit"),
+                        )
             strict = [t for t in group if len(group) > 1 and not t.does("ignores_unknown_attr")]
             for name in sorted(_required(kind, group)) if strict else ():
                 known = filter(None, (target.op_def(kind.op) for target in strict))
                 if any(name not in attrs_of(definition) for definition in known):
                     clause = f"requires '{name}' on {kind.op} while another rejects it"
-                    _add(found, name, Need(bit, clause))
+                    _add(found, name, Rejection(bit, clause))
         return found
 
     def _limited(self, limit: Limit) -> int:
@@ -88,6 +92,6 @@ def _required(kind: Kind, targets: Sequence[Target]) -> set[str]:
     return {a.name for each in known for a in each.attr if not a.HasField("default_value")}
 
 
-def _add(found: dict[str, Need], subject: str, need: Need) -> None:
+def _add(found: dict[str, Rejection], subject: str, need: Rejection) -> None:
     earlier = found.get(subject, need)
     found[subject] = earlier._replace(groups=earlier.groups | need.groups)

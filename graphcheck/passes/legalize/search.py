@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphcheck.passes.legalize.expression import Operation, Tensor, nodes_between, outputs_of
-from graphcheck.passes.legalize.needs import Need, Needs
+from graphcheck.passes.legalize.needs import Needs, Rejection
 from graphcheck.passes.legalize.table import Rewrite, rewrites_for
 from graphcheck.results.changes import Refusal
 
@@ -22,7 +22,7 @@ class Replacement(NamedTuple):
 
 
 class Plan:
-    def __init__(self, node: Operation, needs: dict[str, Need], wanted: int) -> None:
+    def __init__(self, node: Operation, needs: dict[str, Rejection], wanted: int) -> None:
         self.node = node
         self.needs = needs
         self.rejecting = 0  # the groups that object to the node as it is

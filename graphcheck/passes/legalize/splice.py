@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from graphcheck.checks.rule import Remedy
-from graphcheck.ir import traits
-from graphcheck.ir.beside import Beside
+from graphcheck.ir import traits, walk
 from graphcheck.ir.build import make_node, type_attr
 from graphcheck.ir.graph import ARGUMENT, Node
+from graphcheck.passes.editing import Beside
 from graphcheck.passes.legalize.expression import Tensor
 from graphcheck.passes.legalize.needs import Needs
 from graphcheck.passes.legalize.search import Plan
@@ -74,11 +74,10 @@ class Template:
         return slot
 
     def _needed(self, slots: Iterable[_Slot]) -> list[int]:
-        needed = {slot.step for slot in slots}
-        for step in reversed(range(len(self.steps))):
-            if step in needed:
-                needed.update(slot.step for slot in self.steps[step][1])
-        return sorted(needed - {_INPUT})
+        def made_by(read: Iterable[_Slot]) -> set[int]:
+            return {slot.step for slot in read} - {_INPUT}
+
+        return sorted(walk.closure(made_by(slots), lambda step: made_by(self.steps[step][1])))
 
     def splice(self, node: Node, is_in_loop: bool) -> None:
         """Replace `node`, which keeps its name and its uses."""

@@ -12,7 +12,7 @@ from graphcheck.analysis.facts import Facts
 from graphcheck.ir import traits, walk
 from graphcheck.ir.build import types_attr
 from graphcheck.ir.graph import Node, Value
-from graphcheck.passes.lower.lists import Editor, declared_shape, is_whole, item_type, resizes
+from graphcheck.passes.lower.lists import ListEditor, declared_shape, is_whole, item_type, resizes
 from graphcheck.passes.work import Work
 from graphcheck.results.changes import Refusal
 from graphcheck.results.inspection import Shape
@@ -88,7 +88,7 @@ def make_dense(facts: Facts, family: Family) -> None:
     (dtype,) = types
     if any(node.op in _READERS or node.op == _LENGTH for node in members):
         item, is_single = _item_shape(facts, members)
-        for editor in map(Editor, members):
+        for editor in map(ListEditor, members):
             if editor.node.op == "TensorListReserve":
                 _reserve(editor, dtype, item)
             elif editor.node.op == "TensorListSetItem":
@@ -96,7 +96,7 @@ def make_dense(facts: Facts, family: Family) -> None:
             else:
                 _read(editor, dtype)
     else:
-        for editor in map(Editor, members):
+        for editor in map(ListEditor, members):
             _leave_empty(editor, dtype)
     for node, position in family.carriers:
         held = [dtype if i == position else old for i, old in enumerate(node.attr("T").list.type)]
@@ -134,7 +134,7 @@ def _item_shape(facts: Facts, members: list[Node]) -> tuple[Shape | None, bool]:
     return next(((None, *shape[1:]) for shape in shapes if shape), None), True
 
 
-def _anchor(editor: Editor) -> Node:
+def _anchor(editor: ListEditor) -> Node:
     """A node that is live, and in the right loop, just when the list's maker runs."""
     maker = editor.node
     after = [*maker.controls, maker.input().node]
@@ -143,7 +143,7 @@ def _anchor(editor: Editor) -> Node:
     return editor.copy("start", maker.input(1), INT32, *after).node
 
 
-def _reserve(editor: Editor, dtype: int, item: Shape | None) -> None:
+def _reserve(editor: ListEditor, dtype: int, item: Shape | None) -> None:
     anchor, sizes = _anchor(editor), [size or 0 for size in item or ()]
     if is_whole(item):
         rest = editor.const("item_sizes", sizes, INT32, anchor)
@@ -153,7 +153,7 @@ def _reserve(editor: Editor, dtype: int, item: Shape | None) -> None:
     editor.replace("Fill", shape, editor.zero(dtype, anchor), T=dtype)
 
 
-def _set_item(editor: Editor, dtype: int, is_single: bool) -> None:
+def _set_item(editor: ListEditor, dtype: int, is_single: bool) -> None:
     rows, index, item = editor.node.inputs[:3]
     inside = editor.copy("before", rows, dtype).node
     zero = editor.const("zero", 0, INT32, inside)
@@ -168,13 +168,13 @@ def _set_item(editor: Editor, dtype: int, is_single: bool) -> None:
     editor.replace("DynamicStitch", positions, index, rows, item, T=dtype, N=2)
 
 
-def _length(editor: Editor, dtype: int) -> tuple[Value, Value]:
+def _length(editor: ListEditor, dtype: int) -> tuple[Value, Value]:
     """The inputs of a Gather that gives it."""
     sizes = editor.add("sizes", "Shape", editor.node.input(), T=dtype)
     return sizes, editor.const("first", 0, INT32, sizes.node)
 
 
-def _read(editor: Editor, dtype: int) -> None:
+def _read(editor: ListEditor, dtype: int) -> None:
     op, inputs = editor.node.op, editor.node.inputs
     # Inside a loop, the unused shape may be all that keeps the node from running once more.
     if op == _LENGTH:
@@ -186,12 +186,12 @@ def _read(editor: Editor, dtype: int) -> None:
         _hand_on(editor, dtype)
 
 
-def _hand_on(editor: Editor, dtype: int) -> None:
+def _hand_on(editor: ListEditor, dtype: int) -> None:
     first, *unused = editor.node.inputs
     editor.replace("Identity", first, after=[value.node for value in unused], T=dtype)
 
 
-def _leave_empty(editor: Editor, dtype: int) -> None:
+def _leave_empty(editor: ListEditor, dtype: int) -> None:
     """Nothing reads the list, as with what a loop keeps for its gradient: any tensor will do."""
     if editor.node.op in _WRITERS or editor.node.op == "TensorListFromTensor":
         _hand_on(editor, dtype)

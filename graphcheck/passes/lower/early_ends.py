@@ -20,7 +20,7 @@ from graphcheck.passes.lower.filling import (
     require,
     uncopied,
 )
-from graphcheck.passes.lower.lists import Editor
+from graphcheck.passes.lower.lists import ListEditor
 from graphcheck.passes.work import Work
 from graphcheck.results.changes import Refusal
 from graphcheck.schema.dtypes import INT32
@@ -38,7 +38,7 @@ def fill_with_zeros(work: Work) -> None:
         with suppress(Refusal):
             arrays[gather] = _left_unfilled(work.facts, gather)
     for gather, array in arrays.items():
-        editor = Editor(gather)
+        editor = ListEditor(gather)
         items = gather_with_zeros(editor, array)
         editor.replace("Gather", items, gather.input(1), Tparams=array.dtype, Tindices=INT32)
     work.record("early-ends", "Arrays that a loop may leave unfilled end in zeros.", arrays)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 
 from graphcheck import limits
 from graphcheck.errors import LimitError
@@ -28,7 +31,6 @@ class Expansion:
         self._library = dict(graph.functions)
         self._expanders = expanders
         self._bodies: dict[str, Body] = {}
-        self._sizes: dict[str, tuple[int, int] | None] = {}  # nodes and bytes; None if endless
         self._nodes = self._bytes = 0
 
         def expand_in(scope: Scope) -> list[Scope]:
@@ -86,7 +88,7 @@ class Expansion:
     def _body(self, name: str, attrs: Mapping[str, AttrValue]) -> Body:
         if name not in self._library:
             raise Refusal(f"its function '{name}' is not in the graph's library")
-        if self._size(name) is None:
+        if name not in self._sizes:
             raise Refusal(f"its function '{name}' is recursive")
         if name in self._bodies:
             return self._bodies[name]
@@ -104,7 +106,7 @@ class Expansion:
         """Refuse, before copying anything, a library whose calls multiply past the limits."""
         for node in callers:
             for name, _ in self._callees(node):
-                nodes, size = (name in self._library and self._size(name)) or (0, 0)
+                nodes, size = self._sizes.get(name, (0, 0))
                 self._nodes += nodes
                 self._bytes += size
         hint = "Keep its function calls, by choosing a release that has them."
@@ -116,24 +118,24 @@ class Expansion:
             return
         raise LimitError(f"Inlining this graph's functions would add more than {limit}.", hint)
 
-    def _size(self, root: str) -> tuple[int, int] | None:
-        sizes = self._sizes
-        stack: list[tuple[str, list[str] | None]] = [(root, None)]
-        while stack:
-            name, callees = stack.pop()
-            scope = self._library[name]
-            if callees is not None:
-                parts = [size for callee in callees if (size := sizes[callee]) is not None]
-                if len(parts) == len(callees):
-                    assert scope.function
-                    # Each result may cost a node too.
-                    nodes = len(scope.nodes) + len(scope.returns.inputs) + sum(p[0] for p in parts)
-                    size_bytes = scope.function.ByteSize() + sum(part[1] for part in parts)
-                    sizes[name] = min(nodes, 2**62), min(size_bytes, 2**62)
-            elif name not in sizes:
-                sizes[name] = None  # and so it stays for a function that reaches itself
-                calls = (callee for node in scope.nodes for callee, _ in self._callees(node))
-                callees = [callee for callee in calls if callee in self._library]
-                stack.append((name, callees))
-                stack.extend((callee, None) for callee in callees)
-        return sizes[root]
+    @cached_property
+    def _sizes(self) -> dict[str, tuple[int, int]]:
+        """The nodes and bytes that each function expands to, unless it never ends."""
+        library, sizes = self._library, dict[str, tuple[int, int]]()
+        calls = {
+            name: [f for node in scope.nodes for f, _ in self._callees(node) if f in library]
+            for name, scope in library.items()
+        }
+        order = TopologicalSorter(calls)
+        with suppress(CycleError):  # it still gives those that lead to no cycle
+            order.prepare()
+        while ready := order.get_ready():
+            for name in ready:
+                scope, parts = library[name], [sizes[callee] for callee in calls[name]]
+                assert scope.function
+                # Each result may cost a node too.
+                nodes = len(scope.nodes) + len(scope.returns.inputs) + sum(p[0] for p in parts)
+                size = scope.function.ByteSize() + sum(part[1] for part in parts)
+                sizes[name] = min(nodes, 2**62), min(size, 2**62)
+            order.done(*ready)
+        return sizes

@@ -8,7 +8,7 @@ from graphcheck.analysis.facts import Facts
 from graphcheck.ir import traits, walk
 from graphcheck.ir.build import shape_attr
 from graphcheck.ir.graph import Node, Value
-from graphcheck.passes.lower.lists import Editor
+from graphcheck.passes.lower.lists import ListEditor
 from graphcheck.results.changes import Refusal
 from graphcheck.results.inspection import Shape
 from graphcheck.schema.dtypes import INT32
@@ -65,7 +65,7 @@ def counts(facts: Facts, counter: LoopVariable) -> bool:
     return len(terms) == 2 and [facts.ints(term) for term in others] == [(1,)]
 
 
-def gather_with_zeros(editor: Editor, array: FilledArray) -> Value:
+def gather_with_zeros(editor: ListEditor, array: FilledArray) -> Value:
     """The items that the loop wrote, among zeros for those that it did not reach."""
     dtype, ended, after = array.dtype, array.counter.switch.out, array.flow.node
     exits = [node.out for node in ended.consumers if node.op == "Exit"]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from graphcheck.analysis.facts import Facts
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Value
-from graphcheck.passes.lower.lists import Editor
+from graphcheck.passes.lower.lists import ListEditor
 from graphcheck.passes.work import Work
 from graphcheck.schema.dtypes import INT32
 
@@ -62,15 +62,19 @@ def resolve_lists(work: Work) -> None:
                 written = {**items.written, index: node.input(1 if is_pushed else 2)}
                 lists[node.out] = _Items(max(items.size, index + 1), written)
         elif op in _READERS:
-            _read(Editor(node), items, number(node.input(1)))
+            _read(ListEditor(node), items, number(node.input(1)))
         elif op in _COUNTERS and items.size is not None:
             sizes[node.out] = items.size
-            Editor(node).replace("Identity", Editor(node).const("size", items.size, INT32), T=INT32)
+            ListEditor(node).replace(
+                "Identity", ListEditor(node).const("size", items.size, INT32), T=INT32
+            )
         elif op == "TensorListStack":
-            _stack(Editor(node), items, items.size)
+            _stack(ListEditor(node), items, items.size)
         elif op in _STACKERS and counts_up(facts, indices := node.input(1)):
             stored = facts.constant(indices) if indices.op != "Range" else None
-            _stack(Editor(node), items, len(stored) if stored else number(indices.node.input(1)))
+            _stack(
+                ListEditor(node), items, len(stored) if stored else number(indices.node.input(1))
+            )
     work.prune()
 
 
@@ -86,7 +90,7 @@ def counts_up(facts: Facts, indices: Value) -> bool:
     return stored is not None and stored == tuple(range(len(stored)))
 
 
-def _read(editor: Editor, items: _Items, index: int | None) -> None:
+def _read(editor: ListEditor, items: _Items, index: int | None) -> None:
     if items.rows:
         operands = items.rows, editor.node.input(1), editor.const("axis", 0, INT32)
         editor.replace("GatherV2", *operands, Tparams=items.rows.dtype, Tindices=INT32, Taxis=INT32)
@@ -94,7 +98,7 @@ def _read(editor: Editor, items: _Items, index: int | None) -> None:
         editor.replace("Identity", items.written[index], T=items.written[index].dtype)
 
 
-def _stack(editor: Editor, items: _Items, count: int | None) -> None:
+def _stack(editor: ListEditor, items: _Items, count: int | None) -> None:
     if items.rows and count == items.size:
         editor.replace("Identity", items.rows, T=items.rows.dtype)
     elif count and items.written:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from graphcheck.ir.beside import Beside
 from graphcheck.ir.graph import MISSING, Node, Value
+from graphcheck.passes.editing import Beside, recast
 from graphcheck.passes.work import Work
 from graphcheck.results.changes import Refusal
 from graphcheck.results.inspection import Shape
@@ -27,14 +27,10 @@ _SHAPE_INPUTS = {
 }
 
 
-class Editor(Beside):
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self.node = node
-
+class ListEditor(Beside):
     def replace(self, op: str, *inputs: Value, after: Iterable[Node] = (), **attrs: Any) -> None:
         """Give the node another op, whose outputs are no lists."""
-        self.node.become(op, inputs, _output_shapes=None, **attrs)
+        recast(self.node, op, inputs, **attrs)
         self.node.set_inputs(controls=[*after, *self.node.controls])
 
     def vector(self, first: Value, rest: Value, after: Node) -> Value:
@@ -70,6 +66,11 @@ def declared_shape(facts: Facts, node: Node) -> Shape | None:
     if sizes is None or None in sizes:
         raise Refusal("the shape of its list's items is computed at run time")
     return tuple(None if size == -1 else size for size in sizes)
+
+
+def item_sizes(shape: Shape | None) -> int | list[int]:
+    """How a list op declares that shape."""
+    return -1 if shape is None else [-1 if size is None else size for size in shape]
 
 
 def is_whole(shape: Shape | None) -> bool:

@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node, Scope, Value
+from graphcheck.passes.editing import redirect_waits
 
 
-class Variable(NamedTuple):
+class Carried(NamedTuple):
+    """A variable of a loop."""
+
     start: Value
     inside: Sequence[Value]  # what the condition and the body know it as
     update: Value
@@ -18,7 +21,7 @@ class Variable(NamedTuple):
 
 class Loop(NamedTuple):
     node: Node  # the While, or the LoopCond
-    variables: list[Variable]
+    variables: list[Carried]
     goes_on: Value
 
 
@@ -30,14 +33,14 @@ def outer_loops(main: Scope) -> Iterator[Loop]:
             lists = node.inputs, cond.arguments, body.arguments, body.returns.inputs
             if len(set(map(len, lists))) == 1:
                 variables = [
-                    Variable(start, inside, update, [node.output(position)])
+                    Carried(start, inside, update, [node.output(position)])
                     for position, (start, *inside, update) in enumerate(zip(*lists, strict=True))
                 ]
                 yield Loop(node, variables, cond.returns.input())
-    constants: dict[bytes, list[Variable]] = {}
+    constants: dict[bytes, list[Carried]] = {}
     for enter in main.having({"Enter"}):
         if enter.attr("is_constant").b:
-            constant = Variable(enter.input(), [enter.out], enter.out, [])
+            constant = Carried(enter.input(), [enter.out], enter.out, [])
             constants.setdefault(enter.attr("frame_name").s, []).append(constant)
     for node in main.having({"LoopCond"}):
         variables, frame = [], b""
@@ -52,7 +55,7 @@ def outer_loops(main: Scope) -> Iterator[Loop]:
             frame = sources["Enter"].attr("frame_name").s
             exits = [other.out for other in switch.out.consumers if other.op == "Exit"]
             start, update = sources["Enter"].input(), sources["NextIteration"].input()
-            variables.append(Variable(start, [merge.out, switch.output(1)], update, exits))
+            variables.append(Carried(start, [merge.out, switch.output(1)], update, exits))
         else:
             yield Loop(node, variables + constants.get(frame, []), node.input())
 
@@ -112,5 +115,4 @@ def replace_loops(results: Iterable[tuple[Loop, Sequence[Value]]]) -> None:
         while value in replaced:  # one loop may hand on the result of another
             value = replaced[value]
         end.replace_uses(value)
-        for other in end.node.followers:
-            other.set_inputs(controls=[node for node in other.controls if node is not end.node])
+        redirect_waits(end.node)

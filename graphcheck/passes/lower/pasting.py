@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from graphcheck.ir import traits
-from graphcheck.ir.beside import Beside
 from graphcheck.ir.build import types_attr
 from graphcheck.ir.graph import ARGUMENT, Node, Scope, Value
 from graphcheck.ir.read import colocated_with
 from graphcheck.ir.write import colocation
+from graphcheck.passes.editing import Beside, redirect_waits
 
 
 class Pasted(NamedTuple):
@@ -37,7 +37,7 @@ class Caller(Beside):
         self, node: Node, bodies: list[Body], framed: bool, defer: Callable[[Node, bool], bool]
     ) -> None:
         super().__init__(node)
-        self.node, self.bodies, self.framed, self._defer = node, bodies, framed, defer
+        self.bodies, self.framed, self._defer = bodies, framed, defer
 
     def gate(self, types: Sequence[int]) -> tuple[list[Value], list[Node]]:
         """Its inputs, and a node to wait for that is live just when it would have run."""
@@ -112,8 +112,7 @@ class Caller(Beside):
         finished = self.add("done", "NoOp", after=[*after, *done]).node
         for i, output in enumerate(outputs):
             node.output(i).replace_uses(output)
-        for other in node.followers:
-            other.set_inputs(controls=[finished if n is node else n for n in other.controls])
+        redirect_waits(node, finished)
         node.become("IdentityN", outputs, T=types_attr(types))
         node.set_inputs(controls=[finished])
 
@@ -122,7 +121,7 @@ def _follow_renaming(node: Node, original: Node, twins: dict[Node, Node]) -> Non
     """Keep what depends on names: colocation, and resources that a node's name identifies."""
     attrs = node.attrs
     if "_class" in attrs:
-        peers = filter(None, map(original.scope.by_name.get, colocated_with(node)))
+        peers = filter(None, map(original.scope.by_name.get, colocated_with(node.proto)))
         node.set_attrs(_class=colocation([twins[peer].name for peer in peers]))
     by_name = "use_node_name_sharing" in attrs and attrs["use_node_name_sharing"].b
     if (by_name or node.op in traits.VARIABLES) and not node.attr("shared_name").s:

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from graphcheck.analysis.facts import Facts
 from graphcheck.analysis.shape_rules.facts import both
 from graphcheck.ir import walk
-from graphcheck.ir.beside import Beside
 from graphcheck.ir.build import shape_attr
 from graphcheck.ir.graph import Node, Value
+from graphcheck.passes.editing import Beside
 from graphcheck.passes.lower.filling import (
     FilledArray,
     LoopVariable,
@@ -27,7 +27,14 @@ from graphcheck.passes.lower.filling import (
     require,
     uncopied,
 )
-from graphcheck.passes.lower.lists import Editor, declared_shape, is_whole, item_type, resizes
+from graphcheck.passes.lower.lists import (
+    ListEditor,
+    declared_shape,
+    is_whole,
+    item_sizes,
+    item_type,
+    resizes,
+)
 from graphcheck.passes.work import Work
 from graphcheck.results.changes import Refusal
 from graphcheck.results.inspection import Shape
@@ -143,14 +150,14 @@ def _write_to_array(sequence: _Sequence) -> Value:
         node.set_attrs(T=_FLOW)
         node.forget_outputs()
     if sequence.length:
-        Editor(sequence.length).replace("Identity", sequence.counter.switch.output(1), T=INT32)
+        ListEditor(sequence.length).replace("Identity", sequence.counter.switch.output(1), T=INT32)
     flow, index, item = write.inputs
-    Editor(write).replace("TensorArrayWriteV3", handle, index, item, flow, T=sequence.dtype)
+    ListEditor(write).replace("TensorArrayWriteV3", handle, index, item, flow, T=sequence.dtype)
     return array
 
 
 def _gather(sequence: _Sequence, array: Value) -> None:
-    editor, dtype = Editor(sequence.exit), sequence.dtype
+    editor, dtype = ListEditor(sequence.exit), sequence.dtype
     ended = sequence.variable.switch.out
     flow = editor.add("flow", "Exit", ended, after=sequence.exit.controls, T=_FLOW)
     sequence.exit.set_inputs(controls=())  # they are inside the loop
@@ -159,6 +166,5 @@ def _gather(sequence: _Sequence, array: Value) -> None:
         array, flow, sequence.counter, size, dtype, sequence.stacked, sequence.start
     )
     whole = gather_with_zeros(editor, filled)
-    sizes = -1 if sequence.declared is None else [-1 if d is None else d for d in sequence.declared]
-    shape = editor.const("declared", sizes, INT32, flow.node)
+    shape = editor.const("declared", item_sizes(sequence.declared), INT32, flow.node)
     editor.replace("TensorListFromTensor", whole, shape, element_dtype=dtype, shape_type=INT32)

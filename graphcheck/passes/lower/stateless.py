@@ -18,28 +18,15 @@ def take_seeds(work: Work) -> None:
             maker = walk.origin(node.input(1), traits.COPIES).node
             if _draws_by_philox(node, maker):
                 makers.setdefault(maker, []).append(node)
-        spent: list[Node] = []
+        ends = walk.unconsumed(scope) if makers else []
+        edits = work.graph.edits
         for maker, nodes in makers.items():
             sources = (walk.origin(node.input(3)).node for node in nodes)
             if any(map(work.rejects, [maker, *nodes, *sources])):
                 for node in nodes:
-                    spent += walk.closure([value.node for value in node.inputs[1:4]], _copied)
                     _take_seed(work, node, maker)
-        roots = {root if isinstance(root, Node) else root.node for root in work.roots}
-        gone: set[Node] = set()
-        for node in reversed(walk.in_order(list(dict.fromkeys(spent)))):
-            is_helper = node.op in _HELPERS or node.op in ("Const", *traits.COPIES)
-            if (
-                is_helper
-                and node not in roots
-                and gone.issuperset([*node.consumers, *node.followers])
-            ):
-                gone.add(node)
-        scope.keep({*scope.nodes} - gone)
-
-
-def _copied(node: Node) -> list[Node]:
-    return [node.input().node] if node.op in traits.COPIES else []
+        if work.graph.edits > edits:
+            scope.keep(walk.needed([*ends, *([scope.returns] if scope.name else work.roots)]))
 
 
 def _draws_by_philox(node: Node, maker: Node) -> bool:

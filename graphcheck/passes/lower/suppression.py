@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from graphcheck.ir import graph as ir
-from graphcheck.ir.beside import Beside
 from graphcheck.ir.build import types_attr
-from graphcheck.ir.read import argument_proto
+from graphcheck.passes.editing import Beside, add_function
 from graphcheck.passes.legalize.expression import Tensor, nodes_between, op, outputs_of
 from graphcheck.passes.legalize.nodes.sizes import (
     cast,
@@ -23,7 +22,7 @@ from graphcheck.passes.legalize.nodes.sizes import (
     row_of,
 )
 from graphcheck.passes.work import Work
-from graphcheck.schema import AttrValue, FunctionDef, dtypes
+from graphcheck.schema import AttrValue, dtypes
 
 _OP = "CombinedNonMaxSuppression"
 _TIES = (
@@ -37,7 +36,7 @@ def loop_over_classes(work: Work) -> None:
         types = node.input_types or []
         if len(types) == len(node.inputs):
             work.record("combined-suppression", f"{_OP} became a loop over its classes.", [node])
-            work.warnings += {_TIES} - {*work.warnings}
+            work.warn(_TIES)
             given = {Tensor(None, at, dtype): node.inputs[at] for at, dtype in enumerate(types)}
             results = _combined(node, *given)
             # Constants wait for it, which keeps them in the loop or branch that the node is in.
@@ -56,7 +55,8 @@ def _combined(node: ir.Node, boxes: Tensor, scores: Tensor, *limits: Tensor) -> 
     boxes = reshape(op("Transpose", boxes, [0, 2, 1, 3]), [batch * kinds, count, 4])
     scores = reshape(op("Transpose", scores, [0, 2, 1]), [groups, count])
     state = [groups * 0, filled(join(groups, most), -1), boxes, scores, owners, overlap, least]
-    picks = _loop(node.scope.graph, state, _has_more, _suppress_one)[1]
+    cond, body = (_function(node.scope.graph, step, state) for step in (_has_more, _suppress_one))
+    picks = outputs_of("StatelessWhile", state, cond=cond, body=body)[1]
 
     found, places = flat(op("GreaterEqual", picks, 0)), op("Maximum", picks, 0)
     picked = op("Gather", flat(scores), flat(column_of(count_to(groups) * count) + places))
@@ -99,35 +99,14 @@ def _suppress_one(group: Tensor, picks: Tensor, *fixed: Tensor) -> list[Tensor]:
     return [group + 1, op("DynamicStitch", [count_to(groups), group], [picks, row]), *fixed]
 
 
-def _loop(
-    graph: ir.Graph, state: Sequence[Tensor], *steps: Callable[..., list[Tensor]]
-) -> list[Tensor]:
-    condition, body = (_function(graph, step, state) for step in steps)
-    return outputs_of("StatelessWhile", state, cond=condition, body=body)
-
-
 def _function(
     graph: ir.Graph, step: Callable[..., list[Tensor]], state: Sequence[Tensor]
 ) -> AttrValue:
-    name = f"suppression{step.__name__}"
-    while name in graph.functions:
-        name += "_"
-    arguments = [Tensor(None, at, value.dtype) for at, value in enumerate(state)]
-    results = [op("Identity", value) for value in step(*arguments)]
-    function = FunctionDef()
-    function.signature.name = name
-    for at, value in enumerate(arguments):
-        function.signature.input_arg.add(name=f"in{at}", type=value.dtype)
-    for at, value in enumerate(results):
-        function.signature.output_arg.add(name=f"out{at}", type=value.dtype)
-    scope = graph.functions[name] = ir.Scope(graph, function)
-    for arg in scope.signature.input_arg:
-        scope.arguments.append(ir.Node(scope, arg.name, argument_proto(arg.type)).out)
-    given = dict(zip(arguments, scope.arguments, strict=True))
-    scope.returns.set_inputs(_placed(scope, "step", results, given))
-    attr = AttrValue()
-    attr.func.name = name
-    return attr
+    def compute(scope: ir.Scope) -> list[ir.Value]:
+        given = {Tensor(None, at, state[at].dtype): v for at, v in enumerate(scope.arguments)}
+        return _placed(scope, "step", step(*given), given)
+
+    return add_function(graph, f"suppression{step.__name__}", [v.dtype for v in state], compute)
 
 
 def _placed(

@@ -7,9 +7,9 @@ from collections.abc import Container
 from graphcheck.analysis.constants import EVALUATED, Scalar, evaluate
 from graphcheck.analysis.facts import Facts
 from graphcheck.ir import traits, walk
-from graphcheck.ir.beside import Beside
 from graphcheck.ir.graph import Node, Value
-from graphcheck.passes.lower.loop_parts import Copier, Loop, Variable, outer_loops, replace_loops
+from graphcheck.passes.editing import Beside
+from graphcheck.passes.lower.loop_parts import Carried, Copier, Loop, outer_loops, replace_loops
 from graphcheck.passes.work import Work
 from graphcheck.schema import dtypes
 
@@ -80,7 +80,7 @@ def _unroll(loop: Loop, body: Copier, steps: list[_Counters]) -> list[Value]:
     return values
 
 
-def _is_counter(variable: Variable) -> bool:
+def _is_counter(variable: Carried) -> bool:
     start = walk.origin(variable.start, traits.COPIES).node
     is_index = variable.start.dtype in (dtypes.INT32, dtypes.INT64)
     return is_index and start.op == "Const" and not start.attr("value").tensor.tensor_shape.dim

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import ARGUMENT, Node
-from graphcheck.passes.optimize.purity import is_pure, named_nodes, worth_waiting_for
+from graphcheck.passes.editing import redirect_waits
+from graphcheck.passes.optimize.purity import is_pure, worth_waiting_for
 from graphcheck.passes.work import Work
 from graphcheck.schema import dtypes
 
-_COPIES = traits.ops("Identity Snapshot StopGradient PreventGradient GuaranteeConst IdentityN")
+_COPIES = traits.COPIES | traits.ops("PreventGradient GuaranteeConst IdentityN")
 
 
 def remove_controls(work: Work) -> None:
-    named, changed = named_nodes(work), []
+    named, changed = work.named, []
     for scope in work.graph.scopes:
         worthy = worth_waiting_for(scope)
         for node in walk.in_order(scope.nodes):
@@ -30,7 +31,7 @@ def remove_controls(work: Work) -> None:
 
 
 def remove_identities(work: Work) -> None:
-    named, removed = named_nodes(work), []
+    named, removed = work.named, []
     for scope in work.graph.scopes:
         for node in walk.in_order(scope.nodes):
             is_copy = node.op in _COPIES and node.inputs
@@ -54,21 +55,16 @@ def _bypass(node: Node) -> bool:
     # Neither a Merge nor a function's result can take over what the copy waits for.
     if node.scope.returns in (*users, *followers) or not (users or followers):
         return False
-    if waits and (len(users) + len(followers) > len(node.inputs) or _any_merge(users)):
+    is_merged = any(user.op in traits.MERGES for user in users)
+    if waits and (len(users) + len(followers) > len(node.inputs) or is_merged):
         return False
     for position, source in enumerate(node.inputs):
         node.output(position).replace_uses(source)
     sources = [value.node for value in node.inputs if value.op != ARGUMENT]
     for user in users if waits else ():
         user.wait_for(*waits)
-    for other in followers:
-        rest = (each for each in other.controls if each is not node)
-        other.set_inputs(controls=[*rest, *sources, *waits])
+    redirect_waits(node, *sources, *waits)
     return True
-
-
-def _any_merge(nodes: list[Node]) -> bool:
-    return any(node.op in traits.MERGES for node in nodes)
 
 
 def _take_place_of_source(node: Node, named: set[Node]) -> bool:

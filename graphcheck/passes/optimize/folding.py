@@ -7,12 +7,13 @@ from typing import Any
 from graphcheck import limits
 from graphcheck.analysis.shape_rules.facts import size_of
 from graphcheck.ir import walk
-from graphcheck.ir.arrays import numpy_dtype
+from graphcheck.ir.arrays import numpy_dtype, to_tensor
 from graphcheck.ir.graph import Graph, Node, Value
 from graphcheck.ir.tensors import element_count
 from graphcheck.ir.write import to_proto
+from graphcheck.passes.editing import Beside, const_attrs
 from graphcheck.passes.freeze.freezing import Freezing
-from graphcheck.passes.optimize.purity import constant_attrs, is_pure, named_nodes
+from graphcheck.passes.optimize.purity import is_pure
 from graphcheck.runtime.client import Worker
 from graphcheck.runtime.running import run_graph
 from graphcheck.schema import GraphDef, dtypes
@@ -28,7 +29,7 @@ class Folder:
     def fold(self, work: Freezing) -> None:
         if work.worker is None:
             return
-        named = named_nodes(work)
+        named = work.named
         while True:
             sizes, waits = self._constant_nodes(work, named)
             wanted = [
@@ -112,9 +113,9 @@ def _alone(wanted: list[Value]) -> tuple[GraphDef, list[str]]:
 
 
 def _replace(value: Value, array: Any, waits: dict[Node, None]) -> None:
-    node, attrs = value.node, constant_attrs(array, value.dtype or dtypes.INVALID)
+    node, tensor = value.node, to_tensor(array, value.dtype or dtypes.INVALID)
     if len(node.output_types or ()) > 1:
-        value.replace_uses(node.scope.add(f"{node.name}/folded", "Const", (), waits, **attrs).out)
+        value.replace_uses(Beside(node).tensor("folded", tensor, *waits))
     else:
-        node.become("Const", **attrs)
+        node.become("Const", **const_attrs(tensor))
         node.set_inputs(controls=waits)

@@ -8,12 +8,13 @@ from collections.abc import Hashable
 from graphcheck.ir import traits, walk
 from graphcheck.ir.graph import Node
 from graphcheck.ir.tensors import skipped_bytes, small_values
-from graphcheck.passes.optimize.purity import is_pure, named_nodes
+from graphcheck.passes.editing import redirect_waits
+from graphcheck.passes.optimize.purity import is_pure
 from graphcheck.passes.work import Work
 
 
 def merge_duplicates(work: Work) -> None:
-    named, merged = named_nodes(work), []
+    named, merged = work.named, []
     for scope in work.graph.scopes:
         firsts: dict[Hashable, Node] = {}
         for node in walk.in_order(scope.nodes):
@@ -24,8 +25,7 @@ def merge_duplicates(work: Work) -> None:
             if first is not node and node not in named and scope.returns not in node.followers:
                 for value in node.outputs:
                     value.replace_uses(first.output(value.index))
-                for other in node.followers:
-                    other.set_inputs(controls=[first if n is node else n for n in other.controls])
+                redirect_waits(node, first)
                 merged.append(node)
     work.record("merge-duplicates", "Nodes that compute the same were merged.", merged)
 

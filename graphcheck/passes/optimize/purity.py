@@ -9,10 +9,12 @@ from graphcheck.ir import traits, walk
 from graphcheck.ir.arrays import Array, to_array, to_tensor
 from graphcheck.ir.graph import Node, Scope, Value
 from graphcheck.ir.tensors import skipped_bytes
-from graphcheck.passes.work import Work
-from graphcheck.schema import AttrValue, dtypes
+from graphcheck.passes.editing import Beside
+from graphcheck.schema import dtypes
 
-_STEERING = traits.FRAME_OPS | traits.EXITS | traits.BACK_EDGES | {"LoopCond", "ControlTrigger"}
+_STEERING = traits.SCAFFOLDING | traits.MERGES | traits.EXITS | {"ControlTrigger"}
+_INTEGERS = {dtypes.BY_NAME[name] for name in traits.ops("int uint", "8", "16", "32", "64")}
+_REAL = _INTEGERS | dtypes.FLOATS - {dtypes.BFLOAT16}
 
 
 def has_effect(node: Node) -> bool:
@@ -37,27 +39,16 @@ def worth_waiting_for(scope: Scope) -> set[Node]:
     return walk.in_loops(scope).union(walk.closure(starts, lambda n: n.consumers + n.followers))
 
 
-def named_nodes(work: Work) -> set[Node]:
-    """Those that a user feeds, fetches or runs."""
-    return {*(value.node for value in work.fetched), *work.init}
-
-
 def stored(value: Value) -> Array | None:
     """The numbers of a Const, unless they are yet to be read."""
-    tensor = value.node.attr("value").tensor if value.op == "Const" else None
-    is_real = tensor is not None and dtypes.name(tensor.dtype).startswith(("float", "int", "uint"))
-    if tensor is None or not is_real or "float8" in dtypes.name(tensor.dtype):
+    tensor = value.node.attr("value").tensor
+    if value.op != "Const" or tensor.dtype not in _REAL or skipped_bytes(tensor):
         return None
-    return None if skipped_bytes(tensor) or not dtypes.item_size(tensor.dtype) else to_array(tensor)
-
-
-def constant_attrs(array: object, dtype: int) -> dict[str, object]:
-    return {"dtype": dtype, "value": AttrValue(tensor=to_tensor(array, dtype))}
+    return to_array(tensor)
 
 
 def new_constant(near: Node, label: str, array: object, dtype: int, after: Iterable[Node]) -> Value:
-    name = f"{near.name}/{label}"
-    return near.scope.add(name, "Const", (), after, **constant_attrs(array, dtype)).out
+    return Beside(near).tensor(label, to_tensor(array, dtype), *after)
 
 
 def anchors(values: Iterable[Value]) -> list[Node]:

@@ -26,7 +26,7 @@ def optimize(work: Freezing) -> None:
     if work.worker:
         work.weights.read_into(work.graph, work.worker)
     else:
-        work.warnings.append("Constants were not folded, as that takes running a TensorFlow.")
+        work.warn("Constants were not folded, as that takes running a TensorFlow.")
     _take_turns(work, [_remove_dead_branches, fold_scales])
 
 

@@ -10,7 +10,7 @@ from graphcheck import limits
 from graphcheck.ir import traits
 from graphcheck.ir.arrays import Array
 from graphcheck.ir.graph import Node, Value
-from graphcheck.passes.optimize.purity import anchors, named_nodes, new_constant, stored
+from graphcheck.passes.optimize.purity import anchors, new_constant, stored
 from graphcheck.passes.work import Work
 from graphcheck.schema import dtypes
 
@@ -34,7 +34,7 @@ class _Layer(NamedTuple):
 
 
 def fold_scales(work: Work) -> None:
-    named = named_nodes(work)
+    named = work.named
     for node in [node for node in work.graph.all_nodes() if node.op in _LINEAR]:
         if node not in named and (folded := _fold(node, named)):
             work.record("fold-scales", "Scales and shifts went into weights and biases.", folded)

@@ -9,9 +9,10 @@ from graphcheck.errors import UsageError
 from graphcheck.ir import traits, walk
 from graphcheck.ir.build import shape_attr, small_tensor
 from graphcheck.ir.graph import Node, Value
+from graphcheck.passes.editing import const_attrs
 from graphcheck.passes.optimize.purity import is_pure, new_constant, worth_waiting_for
 from graphcheck.passes.work import Work
-from graphcheck.schema import AttrValue, dtypes
+from graphcheck.schema import TensorProto, dtypes
 from graphcheck.text import shape_text
 
 _INDICES = (dtypes.INT32, dtypes.INT64)
@@ -46,7 +47,7 @@ def fold_shapes(work: Work) -> None:
             if any(source.op in traits.SWITCHES for source in after):
                 continue  # waiting for one would not say in which branch this is
             if node in values:
-                node.become("Const", dtype=values[node].tensor.dtype, value=values[node])
+                node.become("Const", **const_attrs(values[node]))
                 node.set_inputs(controls=after)
             else:
                 dtype, data = node.attr("Tshape").type, node.input().node
@@ -64,14 +65,14 @@ def _worth(sources: Sequence[Node], worthy: set[Node]) -> list[Node]:
     return [node for node in each if node in worthy]
 
 
-def _known(facts: Facts, node: Node) -> AttrValue | None:
+def _known(facts: Facts, node: Node) -> TensorProto | None:
     types = node.output_types or ()
     if len(types) != 1 or types[0] not in _INDICES or not node.inputs or not is_pure(node):
         return None
     shape, values = facts.shape(node.out), facts.ints(node.out)
     if shape is None or values is None or None in values or node.op in traits.COPIES:
         return None
-    return AttrValue(tensor=small_tensor(list(values), types[0], [size or 0 for size in shape]))
+    return small_tensor(list(values), types[0], [size or 0 for size in shape])
 
 
 def _sizes(facts: Facts, node: Node) -> list[int] | None:

@@ -13,13 +13,12 @@ from graphcheck.schema import dtypes
 
 # The operand that changes nothing, and the positions in which it may stand.
 _NEUTRAL = {
-    **dict.fromkeys(("Add", "AddV2"), (0, (0, 1))),
+    **dict.fromkeys(traits.ADDS, (0, (0, 1))),
     **dict.fromkeys(("Sub", "BiasAdd"), (0, (1,))),
     "Mul": (1, (0, 1)),
     "RealDiv": (1, (1,)),
 }
 _TAME = (1e-20, 1e20)
-_RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
 
 
 def simplify(work: Work) -> None:
@@ -74,7 +73,7 @@ def _absorb_source(node: Node) -> bool:
     source = node.input().node
     if source.controls or source.consumers != [node]:
         return False
-    if node.op == "Reshape" and source.op in _RESHAPES:
+    if node.op == "Reshape" and source.op in traits.RESHAPES:
         if source.op == "Squeeze" or _is_const(source, 1):
             node.set_input(0, source.input())
             return True

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from graphcheck.ir import traits, walk
-from graphcheck.ir.beside import Beside
 from graphcheck.ir.build import small_tensor
 from graphcheck.ir.graph import Node
+from graphcheck.passes.editing import Beside, const_attrs, recast
 from graphcheck.passes.lower.passes import lower_everything
 from graphcheck.passes.work import Work
-from graphcheck.schema import AttrValue, dtypes
+from graphcheck.schema import dtypes
 
 
 def repair_freeze(work: Work) -> None:
@@ -18,7 +18,7 @@ def repair_freeze(work: Work) -> None:
         found = _frozen_variables(work)
     if not found:
         return
-    roots = [*(value.node for value in work.fetched), *work.init] or work.graph.main.nodes
+    roots = work.named or work.graph.main.nodes
     needed, used = walk.needed(roots), walk.upstream(roots)
     repairs = [
         (user, frozen.attr("dtype").type, _obstacle(frozen, user, used))
@@ -93,7 +93,7 @@ def _repair(node: Node, dtype: int) -> str:
         return "Nodes that passed on a frozen variable now pass on its value."
     if node.op in traits.ASSIGNMENTS:
         node.wait_for(*(value.node for value in node.inputs[1:]))
-        node.become("Identity", node.inputs[:1], T=dtype, _output_shapes=None)
+        recast(node, "Identity", node.inputs[:1], T=dtype)
         return "Updates of frozen variables, which inference does not read, were removed."
     read_value(node, dtype)
     return "Nodes that read a frozen variable now read its constant."
@@ -118,5 +118,4 @@ def read_value(node: Node, dtype: int) -> None:
         node.become("Gather", inputs, Tparams=dtype, Tindices=node.attr("Tindices"))
     else:
         node.wait_for(beside.copy("variable", inputs[0], dtype).node)
-        true = AttrValue(tensor=small_tensor(True, dtypes.BOOL))
-        node.become("Const", dtype=dtypes.BOOL, value=true)
+        node.become("Const", **const_attrs(small_tensor(True, dtypes.BOOL)))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from graphcheck.analysis.facts import Facts
+from graphcheck.analysis.shape_rules.facts import agree
 from graphcheck.ir import traits
 from graphcheck.ir.graph import Node
 from graphcheck.ir.tensors import shape_of
 from graphcheck.passes.work import Work
-from graphcheck.results.inspection import Shape
 
 # Releases disagree about the shapes of these ops' unused outputs, so no record suits them all.
 _DISPUTED = ("FusedBatchNormGrad",)
@@ -35,13 +35,7 @@ def _is_stale(node: Node, facts: Facts) -> bool:
     recorded, types = node.attr("_output_shapes").list.shape, node.output_types
     if types is not None and len(types) != len(recorded):
         return True
-    return any(
-        _contradict(shape_of(shape), facts.shape(node.output(position)))
+    return not all(
+        agree(shape_of(shape), facts.shape(node.output(position)))
         for position, shape in enumerate(recorded)
     )
-
-
-def _contradict(a: Shape | None, b: Shape | None) -> bool:
-    if a is None or b is None:
-        return False
-    return len(a) != len(b) or any(x != y and None not in (x, y) for x, y in zip(a, b, strict=True))

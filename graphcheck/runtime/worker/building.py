@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from .describing import PARTS, Json, decoded, dtype_name, has_mask
 from .keras_files import repack, set_h5_text
-from .serving import Problem
+from .serving import ModelProblem
 from .sessions import error_text
 
 _HEED_NO_MASK = ("BatchNormalization", "Lambda", "TimeDistributed")
@@ -104,7 +104,7 @@ class Builder:
             for number in set(call["input_numbers"]) - set(call["state_numbers"]):
                 if has_mask(values[number]) != self._tensors[number]["masked"]:
                     reason = "would not hand it the mask that it has in the source"
-                    raise Problem("unbuilt", [kind, call["layer"]["name"], reason])
+                    raise ModelProblem("unbuilt", [kind, call["layer"]["name"], reason])
 
     def _hand_on_mask(self, call: Json, values: Dict[int, Any], results: List[Any]) -> None:
         source: Any = values.get(call["hands_on_mask"])
@@ -146,12 +146,12 @@ def _masks_for(layer: Any, args: List[Any], kwargs: Json) -> Json:
 def blamed_on(layer: Json) -> Iterator[None]:
     try:
         yield
-    except Problem:
+    except ModelProblem:
         raise
     except Exception as error:
         traceback.print_exc()
         cause = "fails on it: %s" % error_text(error)
-        raise Problem("unbuilt", [layer["kind"], layer["name"], cause]) from error
+        raise ModelProblem("unbuilt", [layer["kind"], layer["name"], cause]) from error
 
 
 def save(model: Any, path: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Dict, List, Optional, Tuple
 import numpy as np
 import tensorflow as tf
 
-from .serving import Problem, input_structure, output_structure
+from .serving import ModelProblem, input_structure, output_structure
 
 Json = Dict[str, Any]
 
@@ -49,7 +49,7 @@ class Describer:
             is_sole = isinstance(inputs, (list, tuple)) and len(inputs) == 1
             model = self._inlined(model, [inputs[0] if is_sole else inputs], {})
             if model is None:
-                raise Problem("subclassed")
+                raise ModelProblem("subclassed")
         return self._layer(model)
 
     def _layer(self, layer: Any) -> Json:

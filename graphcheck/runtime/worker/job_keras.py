@@ -3,7 +3,7 @@
 import gc
 import importlib
 import os
-from typing import Any, Dict, List, Optional, Sequence
+from typing import Any, Dict, List, Optional
 
 import tensorflow as tf
 
@@ -11,7 +11,7 @@ from . import building, keras_files
 from .arrays import load_arrays, save_arrays
 from .describing import Describer
 from .model_functions import build_graph, built_model
-from .serving import Problem, Served, layers_in
+from .serving import ModelProblem, Served, layers_in
 from .sessions import error_text
 from .tracing import trace
 from .weights import flip_if_from_theano, load_weights
@@ -27,7 +27,6 @@ def handle(action: str, **arguments: Any) -> Json:
         "build": _build,
         "build_graph": _build_graph,
         "run": _run,
-        "run_in_order": _run_in_order,
         "describe": _describe,
         "trace": _trace,
         "write": _write,
@@ -37,7 +36,7 @@ def handle(action: str, **arguments: Any) -> Json:
     }
     try:
         return actions[action](**arguments) or {}
-    except Problem as problem:
+    except ModelProblem as problem:
         return {"problem": problem.kind, "detail": problem.detail}
 
 
@@ -81,29 +80,20 @@ def _widen(model: Any) -> List[str]:
     return [layer.name for layer in narrow]
 
 
-def _run(fetches: List[str], feeds: str, outputs: str) -> Json:
-    arrays = load_arrays(feeds)
-    ordered = [arrays[key] for key in _held["source"].input_keys]
-    return _outcome(_held["source"], ordered, outputs, fetches)
-
-
-def _run_in_order(side: str, feeds: str, outputs: str) -> Json:
-    return _outcome(_held[side], list(load_arrays(feeds).values()), outputs)
-
-
-def _outcome(served: Served, arrays: List[Any], outputs: str, keys: Sequence[str] = ()) -> Json:
+def _run(side: str, feeds: str, outputs: str) -> Json:
+    arrays = list(load_arrays(feeds).values())
     try:
-        values = served.run(arrays)
+        values = _held[side].run(arrays)
     except Exception as error:
         return {"stage": "run", "error": error_text(error), "error_type": type(error).__name__}
-    save_arrays(outputs, {key: values[key] for key in keys or values})
+    save_arrays(outputs, values)
     return {}
 
 
 def _describe(weights: str) -> Json:
     served = _held["source"]
     if not served.is_keras:
-        raise Problem("subclassed")
+        raise ModelProblem("subclassed")
     generation = 3 if hasattr(served.model, "compute_output_spec") else 2
     describer = _held["describer"] = Describer(keras_files.find_keras(generation))
     model = describer.model(served.model, served.structure)

@@ -11,7 +11,7 @@ from typing import Any, Dict, Iterator, Optional
 import tensorflow as tf
 
 from .embedded_code import embedded_code
-from .serving import Problem
+from .serving import ModelProblem
 from .user_code import custom_objects, import_file, stored_function
 from .weights import load_weights
 
@@ -20,7 +20,7 @@ _WEIGHTS = "model.weights.h5"
 
 def find_keras(generation: int) -> Any:
     if not tf.executing_eagerly():
-        raise Problem("no-keras")
+        raise ModelProblem("no-keras")
     for name in ("keras",) if generation == 3 else ("tf_keras", "tensorflow.keras"):
         try:
             keras = __import__(name, fromlist=["models"])
@@ -28,7 +28,7 @@ def find_keras(generation: int) -> Any:
             continue
         if hasattr(keras, "ops") == (generation == 3):
             return keras
-    raise Problem("no-keras")
+    raise ModelProblem("no-keras")
 
 
 def load(keras: Any, source: Dict[str, Any], scratch: str) -> Any:
@@ -39,7 +39,7 @@ def load(keras: Any, source: Dict[str, Any], scratch: str) -> Any:
     objects.update({n: objects[n.split(">")[-1]] for n in _words(config) if _is_alias(n, objects)})
     code = [] if source["allow_code"] else embedded_code(config, objects)
     if code:
-        raise Problem("code", code)
+        raise ModelProblem("code", code)
     for name, stored in source["functions"].items():
         objects[name] = stored_function(stored, keras, names, source["is_early"])
     if not hasattr(keras, "ops"):

@@ -7,7 +7,7 @@ from typing import Any, Dict, Optional, Tuple
 
 import tensorflow as tf
 
-from .serving import Problem
+from .serving import ModelProblem
 from .sessions import v1
 from .user_code import import_file
 
@@ -18,7 +18,7 @@ def call_function(function: str) -> Any:
     found = _module(place)
     for part in name.split("."):
         if not hasattr(found, part):
-            raise Problem("no-function", [n for n, v in vars(found).items() if callable(v)])
+            raise ModelProblem("no-function", [n for n, v in vars(found).items() if callable(v)])
         found = getattr(found, part)
     return found()
 
@@ -35,10 +35,10 @@ def built_model(function: str) -> Tuple[Any, Any, Optional[str]]:
             if not name.startswith("_") and (isinstance(child, tf.Module) or callable(child))
         ]
         if len(children) != 1:
-            raise Problem("not-a-model", "Checkpoint of %d models" % len(children))
+            raise ModelProblem("not-a-model", "Checkpoint of %d models" % len(children))
         scope, model = children[0]
     if not isinstance(model, tf.Module) and not hasattr(model, "load_weights"):
-        raise Problem("not-a-model", type(model).__name__)
+        raise ModelProblem("not-a-model", type(model).__name__)
     return model, specs, scope
 
 
@@ -52,9 +52,9 @@ def build_graph(function: str, meta: str) -> Dict[str, Any]:
         elif not isinstance(outputs, (list, tuple)):
             outputs = [] if outputs is None else [outputs]
         if not all(isinstance(output, tf.Tensor) for output in outputs):
-            raise Problem("not-a-model", type(built).__name__)
+            raise ModelProblem("not-a-model", type(built).__name__)
         if not v1.global_variables():
-            raise Problem("no-variables")
+            raise ModelProblem("no-variables")
         v1.train.export_meta_graph(meta, saver_def=v1.train.Saver().as_saver_def())
     return {"outputs": [output.name for output in outputs]}
 

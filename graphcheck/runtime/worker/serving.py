@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 
-class Problem(Exception):
+class ModelProblem(Exception):
     """Something that the user must put right. `kind` tells the client what to advise."""
 
     def __init__(self, kind: str, detail: Any = "") -> None:
@@ -25,7 +25,7 @@ class Served:
         self.structure = specs or _declared_inputs(model, self._function) or _of_shapes(shapes)
         flat = tf.nest.flatten(self.structure)
         if any(getattr(x, "sparse", False) or not _is_dense(x) for x in flat):
-            raise Problem("composite")
+            raise ModelProblem("composite")
         names = _dict_keys(self.structure) or [_input_name(x) for x in flat]
         self.input_keys = _keys(names, "input")
         self._specs = [
@@ -44,7 +44,7 @@ class Served:
             result = self._function(*(inputs if isinstance(inputs, (list, tuple)) else [inputs]))
         flat = tf.nest.flatten(result)
         if not all(map(_is_dense, flat)):
-            raise Problem("composite")
+            raise ModelProblem("composite")
         names = _dict_keys(result) or list(getattr(self.model, "output_names", None) or ())
         self.output_keys = _keys(names if len(names) == len(flat) else [""] * len(flat), "output")
         return dict(zip(self.output_keys, flat))
@@ -81,7 +81,8 @@ class Served:
         traced = self.trace()
         self._state = [variable for variable in traced.variables if not variable.trainable]
         root = tf.Module()
-        root.used_variables = list(traced.variables)
+        # They come from a set, and their order here becomes that of the export's nodes.
+        root.used_variables = sorted(traced.variables, key=lambda variable: variable.name)
         if hasattr(tf.train, "TrackableView"):
             parts = [self.model, *layers_in(self.model)]
             found = (item for part in parts for item in tf.train.TrackableView(part).descendants())
@@ -120,7 +121,7 @@ def _function_of(module: Any) -> Callable[..., Any]:
     if callable(module):
         return module.__call__
     if len(typed) != 1:
-        raise Problem("not-a-model", type(module).__name__)
+        raise ModelProblem("not-a-model", type(module).__name__)
     return typed[0]
 
 
@@ -133,7 +134,7 @@ def _declared_inputs(model: Any, function: Any) -> Any:
 
 def _of_shapes(shapes: Sequence[Any]) -> Any:
     if not shapes:
-        raise Problem("no-inputs")
+        raise ModelProblem("no-inputs")
     return [tf.TensorSpec(sizes, tf.float32, name or None) for name, sizes in shapes]
 
 

@@ -13,7 +13,7 @@ from typing import Any, Dict, List, Optional, Tuple
 import numpy as np
 import tensorflow as tf
 
-from .serving import Problem, layers_in
+from .serving import ModelProblem, layers_in
 from .sessions import error_text
 
 Shapes = Dict[str, Tuple[int, ...]]
@@ -36,7 +36,7 @@ def load_weights(model: Any, path: str, kind: str, scope: Optional[str]) -> None
     spare = Counter(stored.values()) - Counter(tuple(v.shape) for v in variables)
     unused = [name for name, shape in stored.items() if shape and spare[shape]]
     if unused:
-        raise Problem("unused", unused)
+        raise ModelProblem("unused", unused)
     for layer in layers_in(model):
         if type(layer).__name__ == "Normalization" and hasattr(layer, "finalize_state"):
             layer.finalize_state()  # it computes with copies of its variables
@@ -44,7 +44,7 @@ def load_weights(model: Any, path: str, kind: str, scope: Optional[str]) -> None
 
 def _load_keras_file(model: Any, numbers: List[Any], path: str, kind: str) -> Shapes:
     if not hasattr(model, "load_weights"):
-        raise Problem("not-a-model", type(model).__name__)
+        raise ModelProblem("not-a-model", type(model).__name__)
     stored, is_legacy = _h5_shapes(path, kind)
     ending = {"keras": ".keras", "shards": ".json"}.get(kind, ".h5" if is_legacy else ".weights.h5")
     _blank(numbers)
@@ -56,9 +56,9 @@ def _load_keras_file(model: Any, numbers: List[Any], path: str, kind: str) -> Sh
         try:
             model.load_weights(path)
         except (ValueError, KeyError) as error:
-            raise Problem("mismatch", error_text(error)) from error
+            raise ModelProblem("mismatch", error_text(error)) from error
     if _still_blank(numbers):
-        raise Problem("unmatched", _still_blank(numbers))
+        raise ModelProblem("unmatched", _still_blank(numbers))
     # In the old layout Keras counts the arrays itself, and reshapes those of cuDNN and Keras 1.
     return {} if is_legacy else stored
 
@@ -123,7 +123,7 @@ def _restore(model: Any, numbers: List[Any], prefix: str, scope: Optional[str]) 
         if key.endswith(_VALUE) and types[key].is_floating and not _NOT_OF_THE_MODEL.search(key)
     }
     children = sorted({key.partition("/")[0] for key in stored if "/" in key})
-    failures: List[Problem] = []
+    failures: List[ModelProblem] = []
     fitting = []
     for candidate in [scope] if scope else ["", *children]:
         failure = _try_restore(model, numbers, prefix, candidate)
@@ -136,20 +136,20 @@ def _restore(model: Any, numbers: List[Any], prefix: str, scope: Optional[str]) 
     if not fitting:  # the closest miss says most
         raise min(failures, key=lambda f: len(f.detail) if f.kind == "unmatched" else 0)
     if len(fitting) > 1:
-        raise Problem("ambiguous", fitting)
+        raise ModelProblem("ambiguous", fitting)
     _try_restore(model, numbers, prefix, fitting[0])
     return {key: shape for key, shape in stored.items() if key.startswith(fitting[0] + "/")}
 
 
-def _try_restore(model: Any, numbers: List[Any], prefix: str, scope: str) -> Optional[Problem]:
+def _try_restore(model: Any, numbers: List[Any], prefix: str, scope: str) -> Optional[ModelProblem]:
     _blank(numbers)
     try:
         root = tf.train.Checkpoint(**{scope: model}) if scope else tf.train.Checkpoint(model)
         root.read(prefix).expect_partial()
     except ValueError as error:
-        return Problem("mismatch", error_text(error))
+        return ModelProblem("mismatch", error_text(error))
     missing = _still_blank(numbers)
-    return Problem("unmatched", missing) if missing else None
+    return ModelProblem("unmatched", missing) if missing else None
 
 
 def _blank_value(variable: Any) -> Any:

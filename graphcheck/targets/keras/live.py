@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import os
-import subprocess
 import sys
 from functools import cache
 from pathlib import Path
@@ -12,13 +10,13 @@ from typing import NamedTuple
 
 from graphcheck.runtime.interpreter import Interpreter
 from graphcheck.targets.cache import environments_dir, interpreter_in
-from graphcheck.targets.live import interpreter_for
+from graphcheck.targets.live import interpreter_for, local_pythons, of_same_line
+from graphcheck.targets.pythons import ask
 from graphcheck.targets.target import Target
-from graphcheck.versions import KERAS, RELEASE_PATTERN, line_of, name_of, version_key
+from graphcheck.versions import KERAS, RELEASE_PATTERN, name_of, version_key
 
 FOLDER_PREFIX = "keras-"  # of an environment that `targets install` made
 _TENSORFLOWS = ("tensorflow", "tensorflow_cpu", "tensorflow_gpu", "tensorflow_macos", "tf_nightly")
-_REPORT = "import json, sys; print(json.dumps(['%d.%d' % sys.version_info[:2], sys.path]))"
 
 
 class Environment(NamedTuple):
@@ -39,13 +37,10 @@ class Environment(NamedTuple):
 def environment_of(python: Path) -> Environment:
     version, folders = "{}.{}".format(*sys.version_info), sys.path
     if python != Path(sys.executable):
-        try:
-            answer = subprocess.run(
-                [python, "-c", _REPORT], stdin=subprocess.DEVNULL, capture_output=True, timeout=60
-            )
-            version, folders = json.loads(answer.stdout.splitlines()[-1])
-        except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError):
+        answer = ask([python], "['%d.%d' % sys.version_info[:2], sys.path]")
+        if not isinstance(answer, list):
             return Environment()
+        version, folders = answer
     packages: dict[str, str] = {}
     for folder in filter(None, folders):
         for record in Path(folder).glob("*-info"):
@@ -53,20 +48,10 @@ def environment_of(python: Path) -> Environment:
             if number := RELEASE_PATTERN.match(rest.partition("-")[0]):
                 packages.setdefault(name, number[0])
     tensorflow = next((packages[name] for name in _TENSORFLOWS if name in packages), None)
-    is_legacy = "tf_keras" in packages and os.environ.get("TF_USE_LEGACY_KERAS", "") in (
-        "1",
-        "true",
-        "True",
-    )
+    is_asked_for = os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True")
+    is_legacy = is_asked_for and "tf_keras" in packages
     keras = packages.get("tf_keras" if is_legacy else "keras")
     return Environment(version, tensorflow, keras, packages.get("h5py"), is_legacy)
-
-
-def local_pythons() -> list[Path]:
-    """The active environment's, then graphcheck's own."""
-    active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
-    pythons = [interpreter_in(Path(folder)) for folder in active if folder]
-    return [*filter(None, pythons), Path(sys.executable)]
 
 
 def installed_keras() -> dict[str, Path]:
@@ -88,9 +73,7 @@ def real_keras(target: Target) -> tuple[Interpreter, str] | None:
         found = environment_of(python)
         if found.tensorflow and found.own_keras:
             at_hand[name_of(KERAS, found.own_keras)] = python
-    same_line = [name for name in at_hand if line_of(name) == line_of(target.name)]
-    for name in (target.spec, target.name, *sorted(same_line, key=version_key, reverse=True)):
-        if name in same_line:
-            return Interpreter(at_hand[name]), "keras"
+    if interpreter := of_same_line(at_hand, target.name, target.spec):
+        return interpreter, "keras"
     is_in_tensorflow = (2, 4) <= version_key(target.version)[:2] <= (2, 15)
     return real_keras(Target(target.version)) if is_in_tensorflow else None

@@ -10,7 +10,8 @@ from graphcheck.errors import TargetError, UsageError
 from graphcheck.runtime.interpreter import Interpreter
 from graphcheck.targets.keras import catalog
 from graphcheck.targets.keras.catalog import Release
-from graphcheck.targets.keras.live import environment_of, local_pythons
+from graphcheck.targets.keras.live import environment_of
+from graphcheck.targets.live import local_pythons
 from graphcheck.targets.pins.specs import pinned_keras
 from graphcheck.targets.resolve import family_of, interpreter_at, resolve_targets
 from graphcheck.targets.target import IMAGE, Target, stricter
@@ -82,6 +83,8 @@ def _resolve(spec: str) -> list[Target]:
         return [target_named(name) for name in catalog.names()]
     if family_of(spec) == KERAS:
         return _keras_releases(spec)
+    if spec.lower().partition(":")[0] in RUNTIMES:
+        return resolve_targets([spec])
     if spec == "local":
         if target := _local():
             return [target]
@@ -105,7 +108,7 @@ def _resolve(spec: str) -> list[Target]:
 
 
 def _with_its_keras(target: Target) -> Target:
-    entry = None if target.family in RUNTIMES else release_for(target)
+    entry = release_for(target)
     if not (entry and entry.same_as) or target.interpreter or target.cannot_load("keras"):
         return target
     which = (

@@ -24,7 +24,7 @@ _SOFTWARE = re.compile(
 
 
 @dataclass
-class _Stage:
+class _BuildStage:
     pins: list[Pin] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     copied: dict[str, str] = field(default_factory=dict)  # sources, by their names in the image
@@ -43,8 +43,8 @@ def read(
 ) -> list[Pin]:
     """The keywords are those of a build in Compose."""
     folders = [context] if context else [path.parent, path.absolute().parent.parent]
-    stages: dict[str, _Stage] = {}
-    stage = outermost = _Stage()
+    stages: dict[str, _BuildStage] = {}
+    stage = outermost = _BuildStage()
     for word, rest in _instructions(read_text(path, TargetError) if text is None else text):
         rest = expanded(rest, (outermost if word == "FROM" else stage).variables)
         flags = dict(re.findall(r"--([\w-]+)=(\S+)", re.split(r"(?:^|\s)(?!--)\S", rest)[0]))
@@ -81,17 +81,17 @@ def read(
     return stage.pins
 
 
-def _start(wanted: Wanted, image: str, stages: Mapping[str, _Stage]) -> _Stage:
+def _start(wanted: Wanted, image: str, stages: Mapping[str, _BuildStage]) -> _BuildStage:
     if parent := stages.get(image.lower()):
         return replace(parent, variables=dict(parent.variables), copied=dict(parent.copied))
     pin = images.pin_of(image)
-    stage = _Stage([pin] if pin and wanted.fullmatch(pin.name) else [])
+    stage = _BuildStage([pin] if pin and wanted.fullmatch(pin.name) else [])
     if python := re.search(r"(?:^|/)python:(.*)", image):
         stage.environment |= markers.python_of(python[1])
     return stage
 
 
-def _run(wanted: Wanted, script: str, stage: _Stage, folders: list[Path]) -> None:
+def _run(wanted: Wanted, script: str, stage: _BuildStage, folders: list[Path]) -> None:
     def find(name: str) -> Path | None:
         parts = [part for part in name.split("/") if part not in ("", ".", "..")]
         source = stage.copied.get(posixpath.basename(name))

@@ -25,6 +25,10 @@ def markdown(log):
     return by_line(str.strip)(re.sub(r"\b__(\w+?)__\b", r"\1", log))
 
 
+def curly(log):
+    return re.sub(r"'([^'\n]*)'", "‘\\1’", log)
+
+
 MANGLINGS = {
     "wrapped at 80": hard_wrap(80),
     "wrapped at 47": hard_wrap(47),
@@ -40,7 +44,11 @@ MANGLINGS = {
     "json lines": by_line(lambda line: json.dumps({"log": line + "\n", "stream": "stderr"})),
     "repr": lambda log: repr(log).encode(),
     "coloured": lambda log: re.sub(r"\w+Error|'\w+'", "\x1b[1;31m\\g<0>\x1b[0m", log).encode(),
-    "curly quotes": lambda log: re.sub(r"'([^'\n]*)'", "‘\\1’", log).encode(),
+    "curly quotes": lambda log: curly(log).encode(),
+    "curly quotes in cp1252": lambda log: curly(log).encode("cp1252", "replace"),
+    "no-break spaces in cp1252": lambda log: re.sub(
+        r"(?m)^(\S* +){3,}.*", lambda line: line[0].replace(" ", "\xa0"), log
+    ).encode("cp1252", "replace"),
     "quoted in a mail": by_line(lambda line: f"> {line}"),
     "prefixed": by_line(lambda line: f"worker_1  | {line}"),
     "crlf": lambda log: log.replace("\n", "\r\n").encode(),

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 from google.protobuf import text_format
 
@@ -55,11 +57,40 @@ def test_what_is_no_log_exits_2(cli, tmp_path):
         assert (ran.exit_code, says in ran.stderr) == (2, True), ran.stderr
 
 
-def test_a_code_page_is_assumed_aloud_or_given(cli):
+def test_a_code_page_costs_only_the_names_unless_it_is_given(cli):
     log = WHERE_ATTR.replace("shop", "магазин").encode("cp1251")
-    assert "--encoding" in cli("explain", "--format", "json", stdin=log).json["notes"][0]
+    unread = cli("explain", "--format", "json", stdin=log).json
+    assert "--encoding" in unread["notes"][0]
+    assert [found["cause"] for found in unread["diagnoses"]] == ["unknown-attr"]
     given = cli("explain", "--format", "json", "--encoding", "cp1251", stdin=log).json
     assert given["diagnoses"][0]["location"]["file"] == "/srv/магазин/count.py"
+    assert not any("--encoding" in note for note in given["notes"])
+    wrong = cli("explain", "--format", "json", "--encoding", "ascii", stdin=log).json
+    assert "could not be read as ascii" in wrong["notes"][0]
+
+
+def test_an_unreadable_letter_in_a_name_does_not_hide_the_error():
+    log = "NotFoundError: Key entrée/kernel not found in checkpoint".encode("cp1252")
+    assert "'entr\ufffde/kernel'" in explain(text=log).diagnoses[0].message
+
+
+def test_a_name_may_have_its_accents_apart():
+    log = "NotFoundError: Key entre\u0301e/kernel not found in checkpoint"
+    assert "'entre\u0301e/kernel'" in explain(text=log).diagnoses[0].message
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_gzip_in_several_members_or_cut_off(cli, tmp_path, encoding):
+    expected = explain(text=WHERE_ATTR)
+    data = WHERE_ATTR.encode(encoding)
+    members = b"".join(map(gzip.compress, (b"", data[:301], data[301:]))) + bytes(9)
+    assert explain(text=members) == expected
+    steps = "".join(f"step {number}\n" for number in range(500))
+    (tmp_path / "cut.gz").write_bytes(gzip.compress((WHERE_ATTR + steps).encode(encoding))[:-99])
+    cut = explain(tmp_path / "cut.gz")
+    assert cut.diagnoses == expected.diagnoses
+    assert "cut off" in cut.notes[0]
+    assert cli("explain", stdin=members).exit_code == 0
 
 
 def test_text_from_the_log_cannot_drive_the_terminal(cli):

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -6,7 +7,6 @@ from hypothesis import strategies as st
 
 from graphcheck.checks.messages import scanner, templates
 from graphcheck.checks.messages.sighting import CONTEXT
-from graphcheck.commands.explain import reading
 from graphcheck.commands.explain.command import explain
 from graphcheck.errors import InputError
 from graphcheck.report.explain import explanation_lines
@@ -54,7 +54,8 @@ def test_an_error_is_whole_wherever_the_blocks_are_cut(offset, filler):
     cut = 9 * CONTEXT
     before = (filler * cut)[: cut + offset - 1] + "\n"
     log = before + WHERE_ATTR + filler * (2 * CONTEXT // len(filler))
-    found = scanner.scan([log[:cut], log[cut:]])
+    with patch.object(scanner, "WINDOW", cut):
+        found = scanner.scan([log[:cut], log[cut:]])
     expected = scanner.scan([WHERE_ATTR])
     assert ({*found.clues}, +found.noise) == ({*expected.clues}, +expected.noise)
 
@@ -64,7 +65,7 @@ def test_the_work_on_a_long_log_is_done_in_windows_of_bounded_size(monkeypatch):
     monkeypatch.setattr(scanner, "cleaned", lambda text: sizes.append(len(text)) or clean(text))
     log = PROGRESS * 250_000 + WHERE_ATTR
     assert explain(text=log).diagnoses[0].cause == "unknown-attr"
-    assert max(sizes) < 2 * reading.BLOCK
+    assert max(sizes) < 2 * scanner.WINDOW
     assert sum(sizes) < 1.5 * len(log)
 
 

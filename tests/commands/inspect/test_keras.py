@@ -10,9 +10,9 @@ import h5py
 import pytest
 
 import graphcheck
-from graphcheck.checks.keras.judge import Judge
+from graphcheck.checks.keras.judge import KerasJudge
 from graphcheck.checks.keras.rules import KERAS_RULES
-from graphcheck.checks.keras.subject import Subject
+from graphcheck.checks.keras.subject import KerasSubject
 from graphcheck.errors import TargetError
 from graphcheck.formats.keras.file import KerasFile
 from graphcheck.formats.keras.shapes import interface
@@ -133,9 +133,9 @@ def test_a_malformed_config_is_judged_without_a_crash(path):
                 ]
         for holder, key in random.sample(places, 12):
             holder[key] = random.choice([None, 1, "x", [], {}, [[]], {"class_name": []}])
-        subject = Subject(KerasFile("h5", "2.4.0", config))
+        subject = KerasSubject(KerasFile("h5", "2.4.0", config))
         interface(subject.layers[0])
-        findings = Judge(subject).findings(catalog.release("2.22"))
+        findings = KerasJudge(subject).findings(catalog.release("2.22"))
         assert {finding.rule for finding in findings} <= KERAS_RULES.keys()
 
 

@@ -48,6 +48,14 @@ def test_the_content_of_a_file_counts_not_its_name(export, tmp_path):
     assert export(renamed).json["verification"]["status"] == "passed"
 
 
+def test_exporting_again_gives_the_same_bytes(cli, real, tmp_path):
+    real("local")
+    outputs = [tmp_path / f"{turn}.pb" for turn in range(2)]
+    for output in outputs:
+        cli("reexport", FIXTURES / "keras3" / "model.keras", "--no-verify", "-o", output)
+    assert outputs[0].read_bytes() == outputs[1].read_bytes()
+
+
 def test_dicts_of_inputs_and_outputs(export, outputs_of, tf2_models):
     ran = export(tf2_models / "dicts.keras")
     given = {"a": [[5.0]], "b": [[3.0]]}

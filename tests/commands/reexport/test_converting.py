@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import graphcheck
-from graphcheck.errors import RefusedError, TargetError, UsageError
+from graphcheck.errors import InputError, RefusedError, TargetError, UsageError
 from graphcheck.ir.build import shape_attr
 from graphcheck.report.snippets import snippet
 from graphcheck.runtime.client import open_worker
@@ -175,6 +176,8 @@ def test_a_refusal_names_every_op_and_so_does_the_gate(saved, tmp_path, form):
     with pytest.raises(RefusedError) as refusal:
         graphcheck.reexport(path, to=form)
     assert all(each.op in refusal.value.message for each in blocked)
+    blockers = refusal.value.to_json()["blockers"]
+    assert {each["op"]: each["nodes"] for each in blockers} == {n.op: [n.name] for n in blocked}
     assert list(tmp_path.iterdir()) == [path]
     (verdict,) = graphcheck.inspect(path, form).targets
     assert {finding.op for finding in verdict.findings} == {each.op for each in blocked}
@@ -191,6 +194,7 @@ def test_no_converter_is_handed_a_graph_that_reaches_the_host(saved, tmp_path):
     with pytest.raises(RefusedError) as refusal:
         graphcheck.reexport(saved(model), to="onnx", verify=False)
     assert [finding["rule"] for finding in refusal.value.facts["findings"]] == ["host-access"]
+    assert [each["nodes"] for each in refusal.value.to_json()["blockers"]] == [["files"]]
 
 
 @both_forms
@@ -206,8 +210,10 @@ def test_a_result_that_differs_is_refused(saved, tmp_path):
     """tf2onnx takes this op, and computes something else."""
     size = const("size", [7, 9], INT32)
     model = graph(placeholder(shape=(1, 4, 4, 1)), size, op("y", "ResizeBicubic", "x", "size"))
-    with pytest.raises(RefusedError, match="differs"):
+    with pytest.raises(RefusedError, match="differs") as refusal:
         graphcheck.reexport(saved(model), to="onnx")
+    (blocker,) = refusal.value.to_json()["blockers"]
+    assert blocker == {"op": None, "reason": refusal.value.message, "count": 0, "nodes": []}
     assert not (tmp_path / "model.onnx").exists()
 
 
@@ -255,6 +261,24 @@ def test_compare_tells_files_apart(saved):
     assert graphcheck.compare(twice.output, same.output).status == "passed"
     assert graphcheck.compare(same.output, other).status == "failed"
     assert graphcheck.compare(other, twice.output).b.runtime == "ONNX Runtime"
+
+
+@both_forms
+def test_compare_reads_a_file_inside_an_archive(saved, form):
+    file = Path(graphcheck.reexport(saved(scaled(2.0)), to=form).output)
+    for name, members in {"one.zip": ["a"], "two.zip": ["a", "b"]}.items():
+        with zipfile.ZipFile(name, "w") as archive:
+            for member in members:
+                archive.write(file, f"zoo/{member}.{form}")
+    for path in ("one.zip", f"one.zip/zoo/a.{form}"):
+        result = graphcheck.compare("model.pb", path)
+        assert (result.status, result.b.path) == ("passed", f"one.zip/zoo/a.{form}")
+    assert graphcheck.compare(f"two.zip/zoo/b.{form}", saved(scaled(3.0), "3.pb")).differs
+    with pytest.raises(InputError, match="holds 2 models") as error:
+        graphcheck.compare("model.pb", "two.zip")
+    assert f"two.zip/zoo/b.{form}" in error.value.hint
+    with pytest.raises(InputError, match=f"two.zip/c.{form} does not exist"):
+        graphcheck.compare("model.pb", f"two.zip/c.{form}")
 
 
 def test_compare_names_a_file_that_its_runtime_cannot_load(cli, saved, tmp_path):

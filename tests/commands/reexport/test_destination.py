@@ -10,7 +10,7 @@ import graphcheck
 from graphcheck import progress
 from graphcheck.commands.reexport.destination import staged_export
 from graphcheck.errors import OutputError, UsageError
-from tests.support.graphs import GOOD, NEEDS_1_5
+from tests.support.graphs import GOOD, NEEDS_1_5, scaled, written
 from tests.support.paths import FIXTURES
 
 SERVED = FIXTURES / "keras3/saved_model"
@@ -104,3 +104,50 @@ def test_what_cannot_work_is_told_at_once(project, output, options, words):
     project({"model.pb": (FIXTURES / "keras3/frozen.pb").read_bytes()})
     with pytest.raises(UsageError, match=words):
         save("model.pb", output, "frozen", **options)
+
+
+@pytest.mark.parametrize(
+    ("output", "options"),
+    [
+        ("net.py", {"model_fn": "net.py:build"}),
+        ("net.py", {"model_fn": "net:build"}),
+        ("nets/small.py", {"model_fn": "nets.small:build"}),
+        ("nets/__init__.py", {"model_fn": "nets:build"}),
+        ("net.py", {"custom_objects": "net.py"}),
+        ("requirements.txt", {"targets": "requirements.txt"}),
+    ],
+)
+def test_force_spares_each_file_that_an_option_names(project, output, options):
+    code = dict.fromkeys(["net.py", "nets/small.py", "nets/__init__.py"], "build = None")
+    project({**code, "requirements.txt": "tensorflow==2.15.1"})
+    before = contents(".")
+    options = {"targets": "2.15", **options}
+    with pytest.raises(UsageError, match="is an input"):
+        graphcheck.reexport(FIXTURES / "keras2/weights.h5", output, force=True, **options)
+    assert contents(".") == before
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "promised"),
+    [
+        ("x.onnx", "frozen", "onnx"),
+        ("x.TFLITE", "frozen", "tflite"),
+        ("x.keras", "frozen", "keras"),
+        ("x.hdf5", "pbtxt", "keras"),
+        ("x.pb", "pbtxt", "frozen"),
+        ("x.pb", "saved-model", "frozen"),
+        ("x.pb", "frozen", None),
+        ("x.1.15", "frozen", None),
+    ],
+)
+def test_an_ending_of_another_form_is_warned_of(tmp_path, name, form, promised):
+    source = written(scaled(2.0), tmp_path / "in.pb")
+    export = graphcheck.reexport(source, tmp_path / name, targets="1.15", to=form, verify=False)
+    assert (tmp_path / name).exists()
+    assert [w.rpartition("--to ")[2] for w in export.warnings] == [f"{promised}."] * bool(promised)
+
+
+def test_a_target_is_not_called_absent_because_nothing_was_run(tmp_path):
+    source = written(scaled(2.0), tmp_path / "in.pb")
+    export = graphcheck.reexport(source, tmp_path / "x.pb", targets="1.15", verify=False)
+    assert (export.verification.status, export.verification.not_run_on) == ("skipped", ())

@@ -132,13 +132,13 @@ def test_averages_in_use_and_target_networks_get_no_warning(v1_models, tmp_path,
 
 
 def test_only_outputs_that_a_draw_reaches_are_excused(export, v1_models, monkeypatch):
-    excused, verify = [], proof.verify_export
+    excused, verify = [], proof.Prover
 
     def spy(source, result, *others):
         excused.extend(result.drawn)
         return verify(source, result, *others)
 
-    monkeypatch.setattr(proof, "verify_export", spy)
+    monkeypatch.setattr(proof, "Prover", spy)
     export(v1_models / "partly_random" / "model.ckpt", *OUT, "--outputs", "sample")
     assert excused == ["sample:0"]
 

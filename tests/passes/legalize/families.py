@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from tests.passes.legalize.cases import SPECIAL, Case, Shaped, case, dtype, fixed, floats, ints
+from graphcheck.ir.build import make_node
+from tests.passes.legalize.cases import (
+    SPECIAL,
+    Case,
+    Shaped,
+    case,
+    copy_of,
+    dtype,
+    fixed,
+    floats,
+    ints,
+)
 from tools.sweep import cases as sweep
 from tools.sweep import recipes  # noqa: F401  # which registers them
 
@@ -11,6 +22,17 @@ F32 = np.float32
 
 def swept(rewrite, *names):
     return [Case(rewrite, *sweep.Case.named(name).build(), title=name) for name in names]
+
+
+def unfused(example):
+    """Without oneDNN, today's release runs groups only where it cannot fuse them with a bias."""
+    graph = copy_of(example.graph)
+    (bias,) = (node for node in graph.node if node.op == "BiasAdd")
+    graph.node.append(
+        make_node("apart", "CheckNumerics", bias.input[:1], T=bias.attr["T"], message="")
+    )
+    bias.input[0] = "apart"
+    return example.but(reference=example.but(graph=graph))
 
 
 def diagonals():
@@ -151,7 +173,7 @@ LIMITED = [
     *swept("index-types", "Pad Tpaddings=int64", "PadV2 Tpaddings=int64 operands=fed"),
     *swept("wider-dtype", "Tile T=int8", "DrawBoundingBoxes T=float16"),
     swept("wider-dtype", "Tile T=uint32")[0].but(releases=["1.15.5"]),
-    *swept("groups", "Conv2D groups=2 then=BiasAdd,Relu"),
+    *map(unfused, swept("groups", "Conv2D groups=2 then=BiasAdd,Relu")),
     *swept("whole-shape", "Conv2DBackpropInput only_spatial=True"),
     *swept("arg-rank", "ArgMax rank=6 values=ties", "ArgMin axis=negative rank=7"),
     *swept("bias-add", "BiasAdd rank=6"),

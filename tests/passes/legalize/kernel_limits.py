@@ -169,6 +169,7 @@ def operands():
     """Each `also_for` is a release that has the op, and gets these operands wrong."""
     yield case("gather", "GatherV2", floats(3, 5), Shaped(ints(5, 3)), fixed(1), batch_dims=1)
     yield case("leaky-relu", "LeakyRelu", floats(9), alpha=3.0).but(also_for="1.14")
+    yield case("leaky-relu", "LeakyRelu", SPECIAL, alpha=0.0).but(also_for="1.14")
     yield case("roll", "Roll", floats(2, 5), fixed(2), fixed(-1)).but(also_for="1.8")
     for first, second in (((2,), ()), ((), (2,)), ((2, 1), (1, 3))):
         stacks = Shaped(floats(*first, 3, 3) + 3), Shaped(floats(*second, 3, 2))

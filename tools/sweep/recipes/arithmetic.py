@@ -15,15 +15,10 @@ from tools.sweep.draw import Draw
     Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Invert IsFinite
     IsInf IsNan Log Log1p LogicalNot Neg OnesLike PopulationCount Reciprocal Relu Relu6 Rint Round
     Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square Tan Tanh ZerosLike Identity
-    StopGradient Snapshot DeepCopy L2Loss Lgamma Erfinv BesselI0e BesselI1e
+    StopGradient Snapshot DeepCopy L2Loss Lgamma Digamma Erfinv BesselI0e BesselI1e
 """)
 def unary(d: Draw) -> list[Tensor]:
     return d.call(d.data(d.count(3), 11))
-
-
-@recipe("Digamma")
-def off_poles(d: Draw) -> list[Tensor]:
-    return d.call(d.data(d.count(3), 11, positive=True))
 
 
 @recipe("Real Imag Angle ComplexAbs Conj")

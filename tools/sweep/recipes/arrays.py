@@ -191,7 +191,7 @@ def lin_space(d: Draw) -> list[Tensor]:
 @recipe("TopKV2 NthElement")
 def top(d: Draw) -> list[Tensor]:
     x, k = d.data(*d.shape(), 20), d.pick("k", 3, 1, 0, 19, 20)
-    return d.call(x, k, **({"sorted": True} if d.op == "TopKV2" else {}))
+    return d.call(x, k)
 
 
 @recipe("InTopKV2")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphcheck.passes.legalize.expression import Operation, Tensor, const, op
-from graphcheck.passes.legalize.nodes.sizes import cast, zeros_like
+from graphcheck.passes.legalize.nodes.sizes import cast, clamped, zeros_like
 from graphcheck.results.changes import Refusal
 from graphcheck.schema import dtypes
 
@@ -24,7 +24,7 @@ def selu(node: Operation) -> Tensor:
 
 def clip(node: Operation) -> Tensor:
     x, low, high = node.inputs
-    clipped = op("Maximum", op("Minimum", x, high), low)
+    clipped = clamped(x, low, high)
     if x.dtype not in dtypes.FLOATS:
         return clipped
     return op("Select", op("IsNan", x), x, clipped)

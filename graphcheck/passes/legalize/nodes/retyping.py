@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from graphcheck.ir.build import type_attr
 from graphcheck.ir.signature import input_types
-from graphcheck.passes.legalize.expression import Operation, Tensor, const, op
-from graphcheck.passes.legalize.nodes.sizes import cast
+from graphcheck.passes.legalize.expression import Operation, Tensor, const
+from graphcheck.passes.legalize.nodes.sizes import cast, clamped
 from graphcheck.passes.legalize.table import INDEX_ATTRS
 from graphcheck.schema import dtypes
 from graphcheck.targets.facts import first_defaults, newest_definition
@@ -56,4 +56,4 @@ def _converted(x: Tensor, dtype: int) -> Tensor:
     if x.values is not None and x.shape is not None:
         values = [max(-_INT32_LIMIT, min(value, _INT32_LIMIT)) for value in x.values]
         return const(values, dtype, [size or 0 for size in x.shape])
-    return cast(op("Maximum", op("Minimum", x, _INT32_LIMIT), -_INT32_LIMIT), dtype)
+    return cast(clamped(x, -_INT32_LIMIT, _INT32_LIMIT), dtype)

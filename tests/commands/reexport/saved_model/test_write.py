@@ -168,7 +168,10 @@ def test_groups_that_are_split_are_not_left_to_xla(export, tmp_path):
         "keras.Sequential(layers).export(sys.argv[1])"
     )
     subprocess.run([interpreter_or_skip("local").python, "-c", script, tmp_path / "in"], check=True)
-    assert export(tmp_path / "in", "2.4.4").json["verification"]["status"] == "passed"
+    report = export(tmp_path / "in", "2.4.4").json
+    # Left to XLA, they would pass too, and be warned of: tf.saved_model.load fails on them.
+    assert (report["verification"]["status"], report["warnings"]) == ("passed", [])
+    assert {"xla-marks", "groups"} <= {change["rewrite"] for change in report["changes"]}
     source, written = ((tmp_path / name / "saved_model.pb").read_bytes() for name in ("in", "out"))
     assert (b"_XlaMustCompile" in source, b"_XlaMustCompile" in written) == (True, False)
 

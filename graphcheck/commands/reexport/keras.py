@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from graphcheck import progress
 from graphcheck.checks.host_access import host_access_findings
-from graphcheck.checks.keras.judge import Judge
-from graphcheck.checks.keras.subject import Subject
+from graphcheck.checks.keras.judge import KerasJudge
+from graphcheck.checks.keras.subject import KerasSubject
 from graphcheck.commands.keras import problems
 from graphcheck.commands.keras.hosts import generation_in, installed_with
-from graphcheck.commands.keras.loading import KerasOptions, Loaded, loaded
+from graphcheck.commands.keras.loading import Loaded, loaded
 from graphcheck.commands.keras.stock import Proof
+from graphcheck.commands.reexport.draft import Contents, Draft
+from graphcheck.commands.reexport.job import Job
 from graphcheck.errors import RefusedError, TargetError, UsageError
 from graphcheck.formats.keras.config import all_layers
 from graphcheck.formats.loader import load_model
-from graphcheck.formats.model import Model
 from graphcheck.passes.keras.dialect import Dialect
 from graphcheck.passes.keras.translate import Translator, tensors_in
 from graphcheck.results.changes import Blocker, Refusal
-from graphcheck.results.export import Export, ExportRefusedError, Port
+from graphcheck.results.export import ExportRefusedError, Port
 from graphcheck.results.verification import Verification
 from graphcheck.runtime.client import JobError, Worker
 from graphcheck.runtime.interpreter import Interpreter
@@ -32,9 +33,7 @@ from graphcheck.targets.keras.resolve import release_for
 from graphcheck.targets.live import local_interpreter
 from graphcheck.targets.target import Target
 from graphcheck.text import listing
-from graphcheck.verify.options import VerifyOptions
-from graphcheck.verify.proof import worst_of
-from graphcheck.verify.releases import Workers
+from graphcheck.verify.proof import across_releases
 from graphcheck.versions import KERAS, version_key
 
 Json = dict[str, Any]
@@ -44,14 +43,38 @@ _LEFT_OUT = "The optimizer and its state, the losses and the metrics are left ou
 _OLDEST_TO_RUN_IN = (1, 13)
 
 
-@dataclass(frozen=True)
-class KerasJob:
-    model: Model
-    targets: Sequence[Target]
-    output: Path
-    how: KerasOptions
-    checks: VerifyOptions
-    verify: bool
+class KerasDraft(Draft):
+    def __init__(self, job: Job) -> None:
+        options = job.options
+        self._job, self._dialect = job, dialect_of(job.targets)
+        self._ending = _ending(job, self._dialect)
+        _check_source(job)
+        loading = loaded(job.model, options.keras, job.targets, options.checks, saves=False)
+        self._live = live = job.pool.enter_context(loading)
+        job.pool.adopt(live.worker)
+        if not options.dry_run and (found := next(filter(None, map(_real, job.targets)), None)):
+            job.pool.of(found[0])  # it imports TensorFlow meanwhile
+        self._described = described = _described(job, live)
+        self._plan = plan = _translated(job, live, described, self._dialect)
+        self._contents = Contents(
+            _ports(described, plan, "inputs"),
+            _ports(described, plan, "outputs"),
+            changes=live.log.changes,
+            warnings=tuple(live.warnings),
+            notes=(f"The source was read in TensorFlow {live.worker.version}.", _LEFT_OUT),
+            takes_dict="dict" in plan["model"]["network"]["inputs"],
+        )
+
+    def write(self, path: Path, skipped: Verification | None) -> Verification:
+        job, ports = self._job, (self._contents.inputs, self._contents.outputs)
+        proof = skipped or Proof(self._live.worker, self._described, *ports, job.options.checks)
+        named = path.with_name(f"model{self._ending}")  # Keras goes by the name
+        verification = _write(job, self._dialect, self._plan, proof, named)
+        named.replace(path)
+        return verification
+
+    def contents(self) -> Contents:
+        return self._contents
 
 
 def dialect_of(targets: Sequence[Target]) -> Dialect:
@@ -69,50 +92,9 @@ def dialect_of(targets: Sequence[Target]) -> Dialect:
     return Dialect(releases, targets[0].title if len(targets) == 1 else "a target")
 
 
-def export_keras(job: KerasJob, staged: Path | None) -> Export:
-    """Write the file at `staged`, which is None for a dry run."""
-    dialect = dialect_of(job.targets)
-    ending = _ending(job, dialect)
-    _check_source(job)
-    with Workers() as pool, loaded(job.model, job.how, job.targets, job.checks, False) as live:
-        pool.adopt(live.worker)
-        read_in = live.worker.version
-        at_hand = [found for found in map(_real, job.targets) if found]
-        if staged and at_hand:
-            pool.of(at_hand[0][0])  # it imports TensorFlow meanwhile
-        described = _described(job, live)
-        plan = _translated(job, live, described, dialect)
-        inputs, outputs = (_ports(described, plan, key) for key in ("inputs", "outputs"))
-        verification, size = Verification("skipped", reason="This was a dry run."), 0
-        if staged:
-            path = staged.with_name(f"model{ending}")  # Keras goes by the name
-            proof = (
-                Proof(live.worker, described, inputs, outputs, job.checks) if job.verify else None
-            )
-            verification = _write(job, dialect, pool, plan, proof, path)
-            job.checks.accept(verification)
-            size = path.replace(staged).stat().st_size
-    return Export(
-        job.model.path,
-        str(job.output),
-        "keras",
-        staged is not None,
-        tuple(target.name for target in job.targets),
-        inputs,
-        outputs,
-        (),
-        live.log.changes,
-        verification,
-        warnings=tuple(live.warnings),
-        notes=(f"The source was read in TensorFlow {read_in}.", _LEFT_OUT),
-        size_bytes=size,
-        takes_dict="dict" in plan["model"]["network"]["inputs"],
-    )
-
-
-def _check_source(job: KerasJob) -> None:
+def _check_source(job: Job) -> None:
     model = job.model
-    if job.how.model_fn is not None:
+    if job.options.keras.model_fn is not None:
         return
     if model.graph is not None:
         raise RefusedError(
@@ -124,14 +106,14 @@ def _check_source(job: KerasJob) -> None:
         if isinstance(node := layer.settings.get("node_def"), dict):  # it can be of any op
             graph.node.add(name=f"layer_{number}", op=str(node.get("op")))
     found = host_access_findings(graph, [node.name for node in graph.node], None)
-    if found and not job.checks.allow_host_access:
+    if found and not job.options.checks.allow_host_access:
         raise RefusedError(
             f"Running {model.path} would reach outside the model: {found[0].message}",
             "If you trust it, pass --allow-host-access.",
         )
 
 
-def _ending(job: KerasJob, dialect: Dialect) -> str:
+def _ending(job: Job, dialect: Dialect) -> str:
     ending = _ENDINGS.get(job.output.suffix)
     if ending is None or job.output.name.endswith(".weights.h5"):
         raise UsageError(
@@ -150,17 +132,19 @@ def _real(target: Target) -> tuple[Interpreter, str] | None:
     return real_keras(target) if is_usable else None
 
 
-def _described(job: KerasJob, live: Loaded) -> Json:
+def _described(job: Job, live: Loaded) -> Json:
     if "inputs" not in live.answer:
-        raise problems.error_for(job.model, job.how.model_fn, "subclassed", "")
+        raise problems.error_for(job.model, job.options.keras.model_fn, "subclassed", "")
     weights = live.folder / "weights.npz"
     answer = live.worker.call("keras", action="describe", weights=weights)
     if "problem" in answer:
-        raise problems.error_for(job.model, job.how.model_fn, answer["problem"], answer["detail"])
+        raise problems.error_for(
+            job.model, job.options.keras.model_fn, answer["problem"], answer["detail"]
+        )
     return {**answer, "weights": weights}
 
 
-def _translated(job: KerasJob, live: Loaded, described: Json, dialect: Dialect) -> Json:
+def _translated(job: Job, live: Loaded, described: Json, dialect: Dialect) -> Json:
     """The arguments of the worker's `write`."""
 
     def trace(layer: int, attribute: str | None, call: Json) -> Json:
@@ -181,7 +165,7 @@ def _translated(job: KerasJob, live: Loaded, described: Json, dialect: Dialect) 
     return {"model": model, "tensors": translator.tensors, "weights": described["weights"]}
 
 
-def _impossible(job: KerasJob, blockers: Sequence[Blocker]) -> ExportRefusedError:
+def _impossible(job: Job, blockers: Sequence[Blocker]) -> ExportRefusedError:
     titles = listing([target.title for target in job.targets])
     headline = f"No Keras file for {titles} can compute what {job.model.path} does."
     return problems.blocked(headline, blockers, problems.OTHER_FORMS)
@@ -210,14 +194,17 @@ def _names(structure: Any, tensors: Sequence[Json]) -> list[str]:
 
 
 def _write(
-    job: KerasJob, dialect: Dialect, pool: Workers, plan: Json, proof: Proof | None, path: Path
+    job: Job, dialect: Dialect, plan: Json, proof: Proof | Verification, path: Path
 ) -> Verification:
+    """`proof` is the verdict itself if the result is not to be run."""
     real = {target.name: _real(target) for target in job.targets}
     at_hand = list(dict.fromkeys(filter(None, real.values())))
     absent = tuple(name for name, found in real.items() if not found)
-    writer, saved = _saved(job, dialect, pool, plan, path)
+    writer, saved = _saved(job, dialect, plan, path)
     # A stand-in may need what the fit removes, so it judges the file as it saved it.
-    verdicts = [proof.verdict(writer, saved["module"], path)] if proof and not at_hand else []
+    verdicts = []
+    if isinstance(proof, Proof) and not at_hand:
+        verdicts.append(proof.verdict(writer, saved["module"], path))
     if absent or [interpreter for interpreter, _ in at_hand] != [writer.interpreter]:
         if path.suffix == ".keras" and not dialect.does("weights_under_layers"):
             raise RefusedError(
@@ -228,20 +215,18 @@ def _write(
         fitted = {"config": saved["config"], "version": dialect.releases[0].keras}
         writer.call("keras", action="replace_config", path=path, **fitted)
         _judge(job, path, [target for target in job.targets if target.name in absent])
-    if proof is None:
-        return Verification("skipped", reason="--no-verify was given.")
+    if isinstance(proof, Verification):
+        return proof
     for interpreter, module in at_hand:
-        with pool.briefly(interpreter) as worker:
+        with job.pool.briefly(interpreter) as worker:
             verdicts.append(proof.verdict(worker, module, path))
-    worst = worst_of(verdicts)
-    others = tuple(v.ran_on for v in verdicts if v.ran_on and v.ran_on != worst.ran_on)
+    verification = across_releases(verdicts, absent)
     if not at_hand:
         note = (
             f"No target is installed here, so the Keras {dialect.generation} of TensorFlow "
             f"{writer.version} stood in for it."
         )
-        worst = replace(worst, notes=(*worst.notes, note))
-    verification = replace(worst, also_ran_on=others, not_run_on=absent)
+        verification = replace(verification, notes=(*verification.notes, note))
     if verification.status == "failed":
         is_old_format = path.suffix == ".h5" and dialect.generation == 3
         advice = "Keras 3 reads more from a .keras file than from .h5. " * is_old_format
@@ -253,22 +238,20 @@ def _write(
     return verification
 
 
-def _judge(job: KerasJob, path: Path, targets: Sequence[Target]) -> None:
+def _judge(job: Job, path: Path, targets: Sequence[Target]) -> None:
     """As `inspect` would, for the targets that cannot be asked."""
     file = load_model(path).keras
     assert file
-    judge = Judge(Subject(file, "cpu"))
+    judge = KerasJudge(KerasSubject(file, "cpu"))
     found = (finding for target in targets for finding in judge.findings(release_for(target)))
     errors = [finding for finding in found if finding.severity == "error"]
     if errors:
         raise _impossible(job, [Blocker(f.rule, f.message.rstrip("."), f.nodes) for f in errors])
 
 
-def _saved(
-    job: KerasJob, dialect: Dialect, pool: Workers, plan: Json, path: Path
-) -> tuple[Worker, Json]:
+def _saved(job: Job, dialect: Dialect, plan: Json, path: Path) -> tuple[Worker, Json]:
     for interpreter in _writers(job, dialect):
-        worker = pool.of(interpreter)
+        worker = job.pool.of(interpreter)
         progress.step(f"Writing the model in TensorFlow {worker.version}")
         answer = worker.call(
             "keras", action="write", generation=dialect.generation, path=path, **plan
@@ -282,7 +265,7 @@ def _saved(
     raise problems.keras_absent(f"Writing a file for {dialect.title}", dialect.generation)
 
 
-def _writers(job: KerasJob, dialect: Dialect) -> Iterator[Interpreter]:
+def _writers(job: Job, dialect: Dialect) -> Iterator[Interpreter]:
     """The oldest target if it is at hand, or else any Keras of its generation."""
     oldest = min(
         job.targets, key=lambda target: version_key(dialect_of([target]).releases[0].keras)

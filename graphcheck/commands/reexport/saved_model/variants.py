@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from copy import deepcopy
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -23,7 +22,6 @@ from graphcheck.targets import catalog
 from graphcheck.targets.target import Target
 from graphcheck.versions import version_key
 
-_COMPILED = "_XlaMustCompile"
 # A SavedModel has variables and tables by design, and its loader sets them up.
 _NOT_FOR_SAVED_MODELS = ("not-frozen", "uninitialized-table", "host-access")
 _OBJECT_KINDS = (
@@ -39,14 +37,14 @@ _RESTORES_TABLES_FROM = (2, 4)  # older loaders of objects leave a mutable table
 _WAY_OUT = "--signature keeps one signature alone; --outputs freezes the part that you need."
 
 
-class Form(NamedTuple):
+class Variant(NamedTuple):
     meta: MetaGraphDef  # without its graph, which is `work`'s
     work: Work
     errors: Errors
     repairs: list[Change]  # for its loaders, whatever the targets make of its graph
 
 
-class Forms:
+class Variants:
     """Of a model, whose graph is `graph`, with only the signatures named by `keys`."""
 
     def __init__(
@@ -54,7 +52,7 @@ class Forms:
     ) -> None:
         self._model, self._graph, self._keys, self._allow_ops = model, graph, keys, allow_ops
 
-    def taken_by(self, targets: Sequence[Target]) -> Iterator[Form]:
+    def taken_by(self, targets: Sequence[Target]) -> Iterator[Variant]:
         """Fullest first. Refuses if there is none."""
         has_objects, fits = self._model.has_objects, False
         if not has_objects or len(self._keys) == len(signatures_of(self._model)):
@@ -71,15 +69,15 @@ class Forms:
             elif not fits:
                 raise refusal(plain.errors, plain.work.blockers, self._reachable(plain), _WAY_OUT)
 
-    def _plain(self, targets: Sequence[Target]) -> Form:
-        form = self._legalized(targets, whole=False)
-        if form.errors and self._graph.functions:
+    def _plain(self, targets: Sequence[Target]) -> Variant:
+        variant = self._legalized(targets, whole=False)
+        if variant.errors and self._graph.functions:
             # The cause may be dead code in a function, which only inlining lets pruning remove.
             flat = self._legalized(targets, whole=False, inline=True)
-            return form if flat.errors else flat
-        return form
+            return variant if flat.errors else flat
+        return variant
 
-    def _legalized(self, targets: Sequence[Target], whole: bool, inline: bool = False) -> Form:
+    def _legalized(self, targets: Sequence[Target], whole: bool, inline: bool = False) -> Variant:
         assert self._model.meta
         meta, graph = metas.trimmed(self._model.meta, self._keys, whole), self._graph.copy()
         repairs = repair_loading(self._model, meta, graph)
@@ -91,40 +89,20 @@ class Forms:
             inline_all(work)
             work.prune()
         errors = legalize(work, ignored=_NOT_FOR_SAVED_MODELS)
-        if not errors and _leave_split_groups_uncompiled(work):
-            errors = legalize(work, ignored=_NOT_FOR_SAVED_MODELS)
         metas.settle(meta, graph)
-        return Form(meta, work, errors, repairs)
+        return Variant(meta, work, errors, repairs)
 
-    def _reachable(self, form: Form) -> list[str]:
+    def _reachable(self, variant: Variant) -> list[str]:
         """The forecast takes variables for frozen, so its oldest releases are tried in earnest."""
         from graphcheck.passes.forecast import reachable_releases
 
-        likely = reachable_releases(form.work.subject(), has_values=True)
+        likely = reachable_releases(variant.work.subject(), has_values=True)
         return list(dropwhile(lambda v: self._plain([catalog.release(v)]).errors, likely))
 
 
-def _leave_split_groups_uncompiled(work: Work) -> bool:
-    """Keras asks for XLA only to get groups on a CPU, and XLA takes minutes over split ones."""
-    split = {label for c in work.changes if c.rewrite == "groups" for label in c.nodes}
-    marked = {
-        scope: calls
-        for scope, calls in walk.callers(work.graph).items()
-        if any(call.attr(_COMPILED).b for call in calls)
-        and any(node.label in split for node in scope.nodes)
-    }
-    for scope, calls in marked.items():
-        assert scope.function
-        scope.function = deepcopy(scope.function)  # the source's graph shares it
-        scope.function.attr.pop(_COMPILED, None)
-        for call in calls:
-            call.set_attrs(**{_COMPILED: None})
-    return bool(marked)
-
-
-def _objects_load(form: Form) -> bool:
+def _objects_load(variant: Variant) -> bool:
     """Whether `tf.saved_model.load` can rebuild the objects: it imports every function."""
-    objects, work = form.meta.object_graph_def, form.work
+    objects, work = variant.meta.object_graph_def, variant.work
     library = work.graph.functions
     nodes = [node for scope in library.values() for node in scope.nodes if node.op not in library]
     has_old_kinds = all(node.WhichOneof("kind") in _OBJECT_KINDS for node in objects.nodes)

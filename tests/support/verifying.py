@@ -1,0 +1,8 @@
+from graphcheck.runtime.pool import Workers
+from graphcheck.verify.options import VerifyOptions
+from graphcheck.verify.proof import Prover
+
+
+def verify_export(source, result, targets=(), options=None, workers=()):
+    with Workers(workers) as pool:
+        return Prover(source, result, options or VerifyOptions(), pool, targets).in_releases()
