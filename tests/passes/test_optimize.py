@@ -112,6 +112,20 @@ def test_constants_are_folded_up_to_a_size(optimized):
     assert ops == ["Const", "Const", "Fill", "Maximum"]
 
 
+@pytest.mark.parametrize("source", ["keras3/model.keras", "keras3/saved_model", "classifier"])
+def test_a_source_that_is_not_frozen_yet(real, tmp_path, source):
+    real("local")
+    export = graphcheck.reexport(FIXTURES / source, tmp_path / "out.pb", optimize=True)
+    assert export.verification.status == "passed"
+
+
+def test_constants_with_recorded_shapes_are_folded(optimized):
+    root = op("root", "Sqrt", "two")
+    root.attr["_output_shapes"].list.shape.add()
+    ops = optimized(placeholder(), const("two", 2.0), root, op("out", "Maximum", "x", "root"))
+    assert ops == ["Const", "Maximum"]
+
+
 def test_random_draws_stay_apart_while_equal_work_is_merged(optimized, tmp_path):
     draws = [node(n, "RandomUniform", "size", T=INT32, dtype=FLOAT) for n in ("u", "v")]
     twice = [op(name, "Exp", "x") for name in ("a", "b")]

@@ -19,12 +19,14 @@ def named(ports, name, is_keras):
     return ports[int(name)] if is_keras else next(p for p in ports if p["source"] == name)
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize(
+    ("release", "more"), [*((release, "") for release in RELEASES), ("1.15.5", "--optimize")]
+)
 @pytest.mark.parametrize("name", TASKS)
-def test_task(cli, real, tmp_path, name, release):
+def test_task(cli, real, tmp_path, name, release, more):
     model, worker = corpus.MODELS[name], real(release)
     task, is_keras = model["task"], model["kind"] == "keras"
-    flags = [*task["flags"], "-o", tmp_path / "out.pb", "--format", "json"]
+    flags = [*task["flags"], *more.split(), "-o", tmp_path / "out.pb", "--format", "json"]
     if model["kind"] == "checkpoint":
         flags += ["--outputs", ",".join(task["outputs"])]
     if release != "local":  # the run below is the judge
