@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
+from graphcheck.checks.awaited_transposes import awaited_transpose_objections
 from graphcheck.checks.kernel_drift import as_written, drift_objections
 from graphcheck.checks.limits import LIMITS, Limit
 from graphcheck.checks.node_order import order_objections
@@ -47,6 +48,7 @@ def check(subject: Subject, target: Target) -> Iterator[Objection]:
     yield from drift_objections(subject, target)
     yield from order_objections(subject, target)
     yield from short_constant_objections(subject, target)
+    yield from awaited_transpose_objections(subject, target)
 
 
 def _met(subject: Subject) -> list[tuple[Limit, bool, list[Node]]]:

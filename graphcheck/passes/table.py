@@ -261,6 +261,15 @@ PASSES: tuple[Pass, ...] = (
         "With `--optimize`: does the same to what the node rewrites added, but for the scales.",
         "rounds:tidy",
     ),
+    Pass(  # last, as any pass may bring two together, and tidying would remove the copy
+        "legalize",
+        "transpose-waits",
+        "For 1.4, whose optimizer would crash, moves control inputs from a Transpose that undoes "
+        "another to a copy of it.",
+        "transpose_waits:wait_for_copies",
+        frozenset({"Transpose"}),
+        ("kernel-limit",),
+    ),
 )
 
 

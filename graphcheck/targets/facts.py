@@ -8,6 +8,7 @@ from functools import cache
 from graphcheck.schema import AttrValue, OpDef
 from graphcheck.targets import catalog
 from graphcheck.targets.target import Op, Target
+from graphcheck.versions import TENSORFLOW, line_of
 
 
 @cache
@@ -54,6 +55,11 @@ def releases_with_attr(op: str, attr: str) -> list[str]:
 
 def releases_where(holds: Callable[[Target], object]) -> list[str]:
     return [target.version for target in catalog.releases() if holds(target)]
+
+
+def breaks_on_awaited_transposes(target: Target) -> bool:
+    """Seen in 1.4.0 and 1.4.1, not in 1.3 or 1.5. No probe records it: it reads stray memory."""
+    return target.family == TENSORFLOW and line_of(target.version) == "1.4"
 
 
 _attrs_by_definition: dict[int, tuple[OpDef, dict[str, OpDef.AttrDef]]] = {}
