@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from graphcheck.commands.compare.sides import Side
 from graphcheck.errors import UsageError
 from graphcheck.ir import traits
-from graphcheck.ir.read import node_name, short_name, tensor_name
+from graphcheck.ir.read import node_name, short_name, split_name, tensor_name
 from graphcheck.passes.freeze.options import Reading
 from graphcheck.text import listing
 
 Pairs = list[tuple[str, str]]
+
+_SIGNATURE_CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
 
 
 @dataclass
@@ -188,7 +191,7 @@ def _paired(
         lambda side, tensor: side.key_of.get(tensor, short_name(tensor)),
     ]
     if not (a.keys and b.keys):  # two signatures number their call's outputs each in its own way
-        labels.append(lambda _, tensor: tensor)
+        labels += [lambda _, tensor: tensor, _presumed_key]
     pairs: dict[str, str] = {}
     for label in labels:
         taken = set(pairs.values())
@@ -200,10 +203,31 @@ def _paired(
     taken = set(pairs.values())
     right = [tensor for tensor in theirs if tensor not in taken]
     if len(left) == len(right):
+        if _are_a_signatures_results(a, left) != _are_a_signatures_results(b, right):
+            left, right = _in_order_of_keys(a, left), _in_order_of_keys(b, right)
         pairs.update(zip(left, right, strict=True))
         if len(ours) > 1 and left:
+            flag = "--outputs" if what == "outputs" else "--inputs"
             notes.append(
                 f"These {what} have different names and were paired in order: "
                 f"{listing(f'{x} with {y}' for x, y in zip(left, right, strict=True))}."
+                + f" To pair them otherwise, use {flag} NAME_IN_A=NAME_IN_B."
+                * (len(left) > 1)
             )
     return [(tensor, pairs[tensor]) for tensor in ours if tensor in pairs]
+
+
+def _presumed_key(side: Side, tensor: str) -> str:
+    """A frozen signature has lost its keys, but its placeholders are named after them."""
+    return short_name(side.key_of.get(tensor, tensor)).removeprefix("serving_default_")
+
+
+def _are_a_signatures_results(side: Side, tensors: Sequence[str]) -> bool:
+    """Those of a frozen one, which numbers them in the alphabetical order of their keys."""
+    return not side.keys and all(_SIGNATURE_CALL.fullmatch(node_name(t)) for t in tensors)
+
+
+def _in_order_of_keys(side: Side, tensors: Sequence[str]) -> list[str]:
+    if _are_a_signatures_results(side, tensors):
+        return sorted(tensors, key=split_name)
+    return sorted(tensors, key=lambda tensor: _presumed_key(side, tensor))

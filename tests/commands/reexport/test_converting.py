@@ -10,7 +10,7 @@ import pytest
 
 import graphcheck
 from graphcheck.errors import InputError, RefusedError, TargetError, UsageError
-from graphcheck.ir.build import shape_attr
+from graphcheck.ir.build import shape_attr, types_attr
 from graphcheck.report.snippets import snippet
 from graphcheck.runtime.client import open_worker
 from graphcheck.targets import converters
@@ -251,6 +251,20 @@ def test_the_report_of_a_forecast_speaks_of_converting(cli, saved):
     assert "Run it on" not in ran.stdout
     assert cli("targets", "diff", "onnx", "2.4").exit_code == 2
     assert cli("compare", "model.pb", "-t", "1.15", "-t", "onnx").exit_code == 2
+
+
+@both_forms
+def test_compare_pairs_a_frozen_signature_by_its_lost_keys(saved, form):
+    def model(zeta, alpha, *results):
+        ends = op("y", "Sub", zeta, alpha), op("b", "Tanh", alpha)
+        return graph(placeholder(zeta), placeholder(alpha), *ends, *results)
+
+    call = node("StatefulPartitionedCall", "IdentityN", "b", "y", T=types_attr([FLOAT.type] * 2))
+    frozen = saved(model("serving_default_zeta", "serving_default_alpha", call), "frozen.pb")
+    named = {"inputs": ["zeta", "alpha"], "outputs": ["y", "b"]}
+    other = graphcheck.reexport(saved(model("zeta", "alpha")), to=form, **named).output
+    assert graphcheck.compare(frozen, other).status == "passed"
+    assert graphcheck.compare(other, frozen).status == "passed"
 
 
 def test_compare_tells_files_apart(saved):
