@@ -96,6 +96,13 @@ def test_one_signature_can_be_kept_alone(export, tf2_models, tmp_path):
     assert list(signatures_of(load_model(tmp_path / "out"))) == ["ids"]
 
 
+def test_signatures_that_freezing_loses_are_named(export, tf2_models):
+    (warning,) = export(tf2_models / "assets", "2.4.4", "--optimize").json["warnings"]
+    assert warning.endswith("left out: ids.")
+    chosen = export(tf2_models / "assets", "2.4.4", "--optimize", "--force", "--signature", "ids")
+    assert chosen.json["warnings"] == []
+
+
 def test_a_tensorflow_1_model_that_parses_examples(export, tf1_models, tmp_path):
     assert export(tf1_models / "examples", "1.4.0").json["verification"]["status"] == "passed"
     assert (tmp_path / "out" / "assets" / "words.txt").read_text() == "red\ngreen\nblue\n"
