@@ -16,7 +16,7 @@ def _implied_form(source: str, output: str, targets: tuple[str, ...]) -> Form:
     from graphcheck.targets.resolve import family_of
 
     if ending := os.path.splitext(output)[1]:
-        return FORM_BY_ENDING.get(ending, "frozen")
+        return FORM_BY_ENDING.get(ending.lower(), "frozen")
     is_keras_file = source.lower().endswith((".keras", ".h5", ".hdf5"))
     return "keras" if is_keras_file and "keras" in map(family_of, targets) else "frozen"
 

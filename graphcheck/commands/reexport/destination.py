@@ -72,6 +72,16 @@ def check_not_an_input(path: Path, inputs: Collection[Path]) -> None:
             raise UsageError(f"{path} {verb} an input,{which} so it is not written over.", _ANOTHER)
 
 
+def check_outside_source(path: Path, model: Model) -> None:
+    """All in these folders counts as part of a SavedModel, and is copied with it."""
+    if model.format != "saved-model" or not model.folder:
+        return
+    real = Path(os.path.realpath(path))
+    for folder in (model.folder / name for name in COPIED_FOLDERS):
+        if real.is_relative_to(os.path.realpath(folder)):
+            raise UsageError(f"{path} would become part of the source, in {folder}.", _ANOTHER)
+
+
 def check_destination(path: Path, form: Form, inputs: Collection[Path], force: bool) -> None:
     check_not_an_input(path, inputs)
     if file := next((parent for parent in path.parents if os.path.isfile(parent)), None):

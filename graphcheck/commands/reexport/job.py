@@ -9,6 +9,7 @@ from pathlib import Path
 from graphcheck.commands.reexport.destination import (
     check_destination,
     check_not_an_input,
+    check_outside_source,
     default_name,
     misleading_ending,
 )
@@ -93,6 +94,8 @@ def prepare(options: ExportOptions, pool: Workers) -> Job:
         check_not_an_input(output, inputs)
     else:
         check_destination(output, options.form, inputs, options.force)
+    if options.form == "saved-model":
+        check_outside_source(output, model)
     notes = [*model.notes, *_step_note(model), *(note for t in targets for note in t.notes)]
     reasons = dict.fromkeys(filter(None, (target.cannot_load(options.form) for target in targets)))
     warnings = [f"{reason}. For it, export with --to saved-model." for reason in reasons]

@@ -147,6 +147,23 @@ def test_an_ending_of_another_form_is_warned_of(tmp_path, name, form, promised):
     assert [w.rpartition("--to ")[2] for w in export.warnings] == [f"{promised}."] * bool(promised)
 
 
+def test_an_ending_chooses_the_form_in_any_letter_case(cli, tmp_path):
+    source = written(scaled(2.0), tmp_path / "in.pb")
+    ran = cli("reexport", source, "-t", "1.15", "--no-verify", "-o", tmp_path / "OUT.PBTXT")
+    assert ran.exit_code == 0
+    assert (tmp_path / "OUT.PBTXT").read_text().startswith("node {")
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("inside", ["variables/out", "assets.extra"])
+def test_a_saved_model_is_not_copied_into_itself(tmp_path, inside, dry_run):
+    source = shutil.copytree(SERVED, tmp_path / "source")
+    before = contents(source)
+    with pytest.raises(UsageError, match="part of the source"):
+        save(source, source / inside, dry_run=dry_run)
+    assert contents(source) == before
+
+
 def test_a_target_is_not_called_absent_because_nothing_was_run(tmp_path):
     source = written(scaled(2.0), tmp_path / "in.pb")
     export = graphcheck.reexport(source, tmp_path / "x.pb", targets="1.15", verify=False)
