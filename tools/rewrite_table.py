@@ -13,6 +13,7 @@ from graphcheck.passes.lower.early_ends import reads_unwritten_items
 from graphcheck.passes.table import PASSES
 from graphcheck.passes.work import Work
 from graphcheck.targets import catalog
+from graphcheck.targets.facts import breaks_on_awaited_transposes
 from graphcheck.targets.hints import HINTS
 from tests.passes.legalize import families, kernel_limits, newer_ops, retired_ops
 
@@ -53,11 +54,10 @@ def pass_rows():
         lacking = [release for release in RELEASES if not all(map(release.op, ops))]
         if each.name == "early-ends":
             lacking = [release for release in RELEASES if not reads_unwritten_items(release)]
-        yield (
-            f"`{each.name}`",
-            each.summary,
-            "any" if each.cures or each.stage != "lower" else spans(lacking),
-        )
+        needed_for = "any" if each.cures or each.stage != "lower" else spans(lacking)
+        if each.name == "transpose-waits":
+            needed_for = spans(filter(breaks_on_awaited_transposes, RELEASES))
+        yield f"`{each.name}`", each.summary, needed_for
 
 
 def table(title, header, rows):
