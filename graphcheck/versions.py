@@ -29,6 +29,12 @@ def split_name(name: str) -> tuple[str, str]:
     return (family, version) if family in FAMILIES else (TENSORFLOW, name)
 
 
+def runtime_of(spec: str) -> str | None:
+    """The family of 'onnx', 'ONNX:13' or 'tflite'. None for any other name after -t."""
+    family = spec.lower().partition(":")[0]
+    return family if family in RUNTIMES else None
+
+
 def title_of(name: str) -> str:
     """For people: 'TensorFlow 1.4.1', 'Keras 3.4.1'."""
     family, version = split_name(name)

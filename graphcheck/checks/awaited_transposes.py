@@ -30,7 +30,8 @@ def awaited_transpose_objections(subject: Subject, target: Target) -> list[Objec
         if any(subject.place(follower).runs for follower in node.followers)
     ]
     fix = "Wait for an Identity of it instead."
-    return [Objection("warning", "run", _MESSAGE, fix, nodes, "Transpose")] if nodes else []
+    found = Objection("warning", "run", _MESSAGE, fix, nodes, "Transpose", has_pass=True)
+    return [found] if nodes else []
 
 
 def awaited_pairs(transposes: Iterable[Node]) -> list[Node]:

@@ -21,6 +21,7 @@ class Objection(NamedTuple):
     attr: str | None = None
     subject: str | None = None  # what legalisation has to cure in each node, if that is its job
     loader: str | None = None  # the one loader that minds, where the others do not
+    has_pass: bool = False  # a warning of kernel-limit that a whole-graph pass cures
 
 
 def findings_of(rule: str, objections: Iterable[Objection]) -> list[Finding]:

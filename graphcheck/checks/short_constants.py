@@ -58,7 +58,7 @@ def _objections(subject: Subject) -> list[Objection]:
         Objection("error", "import", f"{message}, as a shape depends on them.", _FIX, read),
         Objection("warning", "import", f"{message} if a shape depends on them.", _FIX, others),
     ]
-    return [each._replace(op="Const", attr="value") for each in found if each.nodes]
+    return [each._replace(op="Const", attr="value", has_pass=True) for each in found if each.nodes]
 
 
 def _is_read_for_a_shape(constant: Node) -> bool:

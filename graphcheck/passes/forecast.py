@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _Asked = tuple[frozenset[str], frozenset[str]]
 # Lowering replaces these too, each whatever becomes of the others.
 _LOWERED_ALONE = traits.KEY_MAKERS | traits.KEYED_RANDOM | {"CombinedNonMaxSuppression"}
-_WARNED_FOR_A_PASS = ("Const", "Transpose")  # a pass cures no other warning of kernel-limit
 
 
 class Forecast:
@@ -149,9 +148,7 @@ class _Stage:
                 for rule, objections in objections_to(self.subject, target).items()
                 for each in objections
                 if not each.subject and rule in _curable() and not self.cures(target, rule, each)
-                if each.severity == "error"
-                or each.op in _WARNED_FOR_A_PASS
-                or rule != "kernel-limit"
+                if each.severity == "error" or each.has_pass or rule != "kernel-limit"
             )
             self._asked[target] = rules, self._to_lower(target)
         return self._asked[target]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 from graphcheck.runtime.client import Worker, open_worker
@@ -12,9 +11,9 @@ from graphcheck.runtime.interpreter import Interpreter
 class Workers(ExitStack):
     """One worker an interpreter, kept to the end of the block."""
 
-    def __init__(self, running: Sequence[Worker] = ()) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._workers = {worker.interpreter: worker for worker in running}
+        self._workers: dict[Interpreter, Worker] = {}
 
     @property
     def running(self) -> list[Worker]:

@@ -4,5 +4,7 @@ from graphcheck.verify.proof import Prover
 
 
 def verify_export(source, result, targets=(), options=None, workers=()):
-    with Workers(workers) as pool:
+    with Workers() as pool:
+        for worker in workers:
+            pool.adopt(worker)
         return Prover(source, result, options or VerifyOptions(), pool, targets).in_releases()

@@ -208,12 +208,11 @@ def _paired(
         pairs.update(zip(left, right, strict=True))
         if len(ours) > 1 and left:
             flag = "--outputs" if what == "outputs" else "--inputs"
-            notes.append(
-                f"These {what} have different names and were paired in order: "
-                f"{listing(f'{x} with {y}' for x, y in zip(left, right, strict=True))}."
-                + f" To pair them otherwise, use {flag} NAME_IN_A=NAME_IN_B."
-                * (len(left) > 1)
-            )
+            paired = listing(f"{x} with {y}" for x, y in zip(left, right, strict=True))
+            note = f"These {what} have different names and were paired in order: {paired}."
+            if len(left) > 1:
+                note += f" To pair them otherwise, use {flag} NAME_IN_A=NAME_IN_B."
+            notes.append(note)
     return [(tensor, pairs[tensor]) for tensor in ours if tensor in pairs]
 
 

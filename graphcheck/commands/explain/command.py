@@ -14,7 +14,7 @@ from graphcheck.results.explanation import Diagnosis, Explanation, NextErrors
 from graphcheck.results.inspection import Finding
 from graphcheck.targets import catalog
 from graphcheck.text import shell_command
-from graphcheck.versions import KERAS, RUNTIMES, line_of
+from graphcheck.versions import KERAS, RUNTIMES, line_of, runtime_of
 
 _MOST_DIAGNOSES = 20
 
@@ -55,7 +55,7 @@ def explain(
                 f"Several releases fit the log, and {target} is the newest. If yours is another, "
                 "name it with -t."
             )
-    if runtime and (family := (target or "").lower().partition(":")[0]) in RUNTIMES:
+    if runtime and (family := runtime_of(target or "")):
         notes.append(
             f"The log is TensorFlow's, but -t names {RUNTIMES[family]}, so the commands convert "
             "the model. To stay with TensorFlow, name its release."

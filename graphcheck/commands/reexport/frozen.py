@@ -9,8 +9,7 @@ from pathlib import Path
 from graphcheck import progress
 from graphcheck.commands.reexport.draft import Contents
 from graphcheck.commands.reexport.job import Job
-from graphcheck.errors import InputError, WorkerError
-from graphcheck.formats.signatures import signatures_of
+from graphcheck.errors import WorkerError
 from graphcheck.ir import traits
 from graphcheck.ir.graph import Value
 from graphcheck.ir.read import find_values, read_graph
@@ -73,11 +72,9 @@ def frozen_for(job: Job) -> Frozen:
 
 
 def write_graph(job: Job, frozen: Frozen, path: Path) -> None:
-    weights, checkpoint = frozen.work.weights, job.model.checkpoint
+    weights = frozen.work.weights
     if weights:
-        if checkpoint and checkpoint.damage:
-            hint = "Fetch the checkpoint again, with all of its files."
-            raise InputError(checkpoint.damage[0], hint)
+        weights.require_whole_checkpoint()
         if not job.worker:
             raise WorkerError(
                 "Reading a checkpoint's weights needs a TensorFlow, and none is at hand.",
@@ -89,28 +86,18 @@ def write_graph(job: Job, frozen: Frozen, path: Path) -> None:
 
 def contents_of(job: Job, frozen: Frozen) -> Contents:
     work, ends, checkpoint = frozen.work, frozen.work.ends, job.model.checkpoint
-    signature = None if job.key_order else ends.signature  # a Keras model's is made here
-    notes = [f"The signature is {signature}."] if signature else []
-    warnings = [*work.warnings, *(checkpoint.damage if checkpoint and work.weights else ())]
-    if job.options.form == "saved-model" and signature and not job.options.reading.signature:
-        warnings += _lost_signatures(job, signature)
+    notes = [f"The signature is {ends.signature}."] if ends.signature and not job.key_order else []
     if ends.why:
         notes.append(f"{ends.why} Choose others with --outputs.")
     return Contents(
         frozen.inputs,
         frozen.outputs,
         changes=tuple(work.changes),
-        warnings=tuple(warnings),
+        warnings=(*work.warnings, *(checkpoint.damage if checkpoint and work.weights else ())),
         notes=tuple(notes),
         init=frozen.init,
         runners_up=ends.runners_up,
     )
-
-
-def _lost_signatures(job: Job, kept: str) -> list[str]:
-    lost = [key for key in signatures_of(job.model) if key != kept]
-    sentence = f"The model was frozen, so its other signatures were left out: {listing(lost, 20)}."
-    return [sentence] if lost else []
 
 
 def _inputs(work: Freezing) -> list[Port]:

@@ -11,9 +11,11 @@ from graphcheck.commands.reexport.draft import Contents, Draft
 from graphcheck.commands.reexport.frozen import contents_of, frozen_for, write_graph
 from graphcheck.commands.reexport.job import Job
 from graphcheck.commands.reexport.proving import absent_ops, prove
+from graphcheck.formats.signatures import signatures_of
 from graphcheck.results.export import Form
 from graphcheck.results.verification import Verification
 from graphcheck.schema import GraphDef
+from graphcheck.text import listing
 
 if TYPE_CHECKING:
     from graphcheck.verify.session import Program
@@ -56,7 +58,20 @@ class WrappedDraft(BinaryDraft):
     """A SavedModel around the graph. Its loader runs the init ops."""
 
     def contents(self) -> Contents:
-        return replace(super().contents(), init=(), signature="serving_default", tags=("serve",))
+        plain = super().contents()
+        warnings = (*plain.warnings, *self._lost_signatures())
+        return replace(
+            plain, warnings=warnings, init=(), signature="serving_default", tags=("serve",)
+        )
+
+    def _lost_signatures(self) -> list[str]:
+        """None of a Keras model, whose signatures are made here, nor where the user chose one."""
+        job, kept = self._job, self._frozen.work.ends.signature
+        if not kept or job.key_order or job.options.reading.signature:
+            return []
+        lost = listing([key for key in signatures_of(job.model) if key != kept], 20)
+        sentence = f"The model was frozen, so its other signatures were left out: {lost}."
+        return [sentence] if lost else []
 
     def _write(self, path: Path) -> None:
         from graphcheck.formats.write.meta_graph import for_frozen

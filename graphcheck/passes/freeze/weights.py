@@ -108,10 +108,13 @@ class Weights:
     def read_into(self, graph: Graph, worker: Worker) -> None:
         """Put the weights in place of their stand-ins."""
         if pending := [tensor for node in graph.all_nodes() if (tensor := _pending(node.proto))]:
-            if self._checkpoint and self._checkpoint.damage:
-                hint = "Fetch the checkpoint again, with all of its files."
-                raise InputError(self._checkpoint.damage[0], hint)
+            self.require_whole_checkpoint()
             self._fill(pending, worker)
+
+    def require_whole_checkpoint(self) -> None:
+        if self._checkpoint and self._checkpoint.damage:
+            hint = "Fetch the checkpoint again, with all of its files."
+            raise InputError(self._checkpoint.damage[0], hint)
 
     def _fill(self, tensors: list[TensorProto], worker: Worker) -> None:
         from graphcheck.ir.arrays import to_tensor

@@ -65,9 +65,8 @@ def resolve_lists(work: Work) -> None:
             _read(ListEditor(node), items, number(node.input(1)))
         elif op in _COUNTERS and items.size is not None:
             sizes[node.out] = items.size
-            ListEditor(node).replace(
-                "Identity", ListEditor(node).const("size", items.size, INT32), T=INT32
-            )
+            editor = ListEditor(node)
+            editor.replace("Identity", editor.const("size", items.size, INT32), T=INT32)
         elif op == "TensorListStack":
             _stack(ListEditor(node), items, items.size)
         elif op in _STACKERS and counts_up(facts, indices := node.input(1)):

@@ -108,7 +108,9 @@ def _alone(wanted: list[Value]) -> tuple[GraphDef, list[str]]:
     twins = {node: graph.main.adopt("node", node.proto) for node in nodes}
     for node, twin in twins.items():
         twin.set_inputs(twins[value.node].output(value.index) for value in node.inputs)
-        twin.set_attrs(_class=None, _output_shapes=None, device="")
+        twin.set_attrs(_class=None, _output_shapes=None)
+        if node.proto.device:  # an edit copies the node, weights and all
+            twin.set_attrs(device="")
     return to_proto(graph), [twins[value.node].output(value.index).name for value in wanted]
 
 

@@ -18,11 +18,11 @@ from graphcheck.targets.target import IMAGE, Target, stricter
 from graphcheck.versions import (
     KERAS,
     RELEASE_PATTERN,
-    RUNTIMES,
     TENSORFLOW,
     line_of,
     name_key,
     name_of,
+    runtime_of,
     split_name,
     title_of,
     version_key,
@@ -83,7 +83,7 @@ def _resolve(spec: str) -> list[Target]:
         return [target_named(name) for name in catalog.names()]
     if family_of(spec) == KERAS:
         return _keras_releases(spec)
-    if spec.lower().partition(":")[0] in RUNTIMES:
+    if runtime_of(spec):
         return resolve_targets([spec])
     if spec == "local":
         if target := _local():
